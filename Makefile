@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet
+# A release whose CPU build is installed where there is no GPU. Any torch from 2.11 works.
+CPU_TORCH := torch==2.13.0+cpu
+CPU_INDEX := https://download.pytorch.org/whl/cpu
+
+.PHONY: install demo test lint
+
+install: $(VENV)/installed
+
+demo: install
+	$(BIN)/wikirescore demo
+
+test: $(VENV)/installed-dev
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# On Linux, PyPI's torch brings several GB of CUDA, and package metadata cannot ask for less.
+$(VENV)/installed: setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	if [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then \
+		$(PIP) --no-deps --no-index '$(CPU_TORCH)' 2>/dev/null || \
+		$(PIP) --no-deps --index-url $(CPU_INDEX) '$(CPU_TORCH)'; \
+	fi
+	$(PIP) --editable .
+	$(PIP) --editable '.[kenlm]' || echo "kenlm did not compile; all but n-gram scoring works"
+	touch $@
+
+$(VENV)/installed-dev: $(VENV)/installed
+	$(PIP) --editable '.[dev,hf]'
+	touch $@

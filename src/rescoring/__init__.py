@@ -1,0 +1,1 @@
+"""The n-best table, its formats, metrics, weights and stored folders."""

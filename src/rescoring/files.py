@@ -1,0 +1,128 @@
+"""Reading users' files, and writing files whole or not at all."""
+
+import codecs
+import hashlib
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from rescoring.errors import InputError
+
+AnyPath = str | os.PathLike[str]
+
+BLOCK_BYTES = 1 << 24
+
+
+@contextmanager
+def reading(path: AnyPath) -> Iterator[BinaryIO]:
+    """Open a plain or compressed file, or standard input for '-'."""
+    import lzma
+    import zlib
+
+    from isal import isal_zlib
+    from xopen import xopen
+
+    try:
+        with xopen(path, "rb", threads=0) as file:
+            yield file
+    except (EOFError, lzma.LZMAError, zlib.error, isal_zlib.error) as error:
+        raise InputError(f"{path}: cut off or damaged ({error}); copy it again") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}; check the file") from error
+
+
+def check_utf8(data: bytes, path: AnyPath, first_line: int = 1) -> None:
+    # UTF-16 without a byte-order mark is valid UTF-8, but full of zero bytes.
+    position = data.find(0)
+    if not data.isascii():
+        try:
+            data.decode()
+        except UnicodeDecodeError as error:
+            position = error.start
+    if position >= 0:
+        line = first_line + data.count(b"\n", 0, position)
+        raise InputError.at(path, line, "not UTF-8 text; save the file as UTF-8")
+
+
+def read_utf8(path: AnyPath) -> bytes:
+    """The bytes of a UTF-8 file, without a byte-order mark."""
+    with reading(path) as file:
+        data = file.read().removeprefix(codecs.BOM_UTF8)
+    check_utf8(data, path)
+    return data
+
+
+def read_utf8_blocks(path: AnyPath) -> Iterator[bytes]:
+    """Like read_utf8, some whole lines at a time."""
+    line = 1
+    with reading(path) as file:
+        while block := (file.read(BLOCK_BYTES) + file.readline()).removeprefix(codecs.BOM_UTF8):
+            check_utf8(block, path, line)
+            line += block.count(b"\n")
+            yield block
+
+
+def read_lines(path: AnyPath) -> list[str]:
+    """Stripped lines. Only LF ends one: sentences do contain CR, U+2028 and form feeds."""
+    text = read_utf8(path).decode()
+    return [line.strip() for line in text.removesuffix("\n").split("\n")] if text else []
+
+
+def temporary_beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+
+
+@contextmanager
+def replacing(path: AnyPath) -> Iterator[Path]:
+    """Yield a temporary path, which takes the real name once the block has succeeded."""
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = temporary_beside(target)
+    try:
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_whole(path: AnyPath, chunks: Iterable[bytes]) -> None:
+    """Write a file, compressed if its name says so."""
+    if Path(path).is_char_device() or Path(path).is_fifo():  # renaming would destroy /dev/null
+        with open(path, "wb") as stream:
+            stream.writelines(chunks)
+        return
+    from xopen import xopen
+
+    compression = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}.get(Path(path).suffix)
+    with replacing(path) as temporary, xopen(temporary, "wb", format=compression) as file:
+        file.writelines(chunks)
+
+
+def check_output(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
+    """Refuse an output that would replace an input, a folder that holds one, or part of one."""
+    target = Path(output).resolve()
+    for source in inputs:
+        if (
+            target.is_file()
+            and target != Path(source).resolve()
+            and target.is_relative_to(Path(source).resolve())
+        ):
+            raise InputError(f"{output}: is part of {source}; choose another name")
+        if Path(source).resolve().is_relative_to(target):
+            raise InputError(f"{output}: writing it would replace {source}; choose another name")
+
+
+def check_output_file(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
+    check_output(output, inputs)
+    if Path(output).is_dir():
+        raise InputError(f"{output}: is a folder; name a file")
+
+
+def checksum(path: AnyPath) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,1 @@
+"""Readers and writers of n-best lists and of other tools' weights."""

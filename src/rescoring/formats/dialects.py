@@ -1,0 +1,105 @@
+"""Recognising a list's dialect, and reading it."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from rescoring.errors import InputError
+from rescoring.files import AnyPath, read_utf8
+from rescoring.formats import barred, json_lines, logs
+from rescoring.formats.features import BadRow
+from rescoring.formats.rows import MAX_LINE_BYTES, Record, as_moses_lines, make_table, refuse_first
+from rescoring.settings import Reading
+from rescoring.spans import as_array, line_spans, stripped
+from rescoring.table import Table
+
+# Dialects that are not here are laid out like Moses's.
+RECORD_READERS: dict[str, Callable[[str, list[str], int | None], Iterator[Record]]] = {
+    "sockeye": json_lines.sockeye_records,
+    "jsonl": json_lines.jsonl_records,
+    "fairseq": logs.fairseq_records,
+    "fairseq-ln": partial(logs.fairseq_records, log_base=1.0),
+    "opennmt": logs.opennmt_records,
+    "ctranslate2": logs.ctranslate2_records,
+    "plain": logs.plain_records,
+}
+NUMBER = rb"-?(?:[\d.]++(?:e[-+]?\d++)?|inf|nan)"
+# The first pattern that half the opening lines match names the dialect.
+SHAPES = {
+    "sockeye": re.compile(rb'\{.*"translation"\s*:'),
+    "jsonl": re.compile(rb'\{\s*"'),
+    "moses": re.compile(rb"\d++\s*+\|\|\|.*\|\|\|"),
+    "ctranslate2": re.compile(NUMBER + rb" \|\|\|"),
+    "opennmt": re.compile(rb"(?:.*\t)?" + NUMBER + rb"$"),
+}
+FAIRSEQ = re.compile(rb"^H-\d+\t", re.MULTILINE)
+
+
+def read_nbest(
+    path: AnyPath, reading: Reading | None = None, usual: Reading | None = None
+) -> Table:
+    """Read a list. Where the file leaves a doubt, `usual` (how a like list was read) settles it."""
+    reading, usual, path = reading or Reading(), usual or Reading(), str(path)
+    data = read_utf8(path)
+    lines = stripped(as_array(data), *line_spans(as_array(data)))
+    line_numbers = np.flatnonzero(lines[1] > lines[0]) + 1
+    lines = np.ascontiguousarray(lines[:, line_numbers - 1])
+    if not len(line_numbers):
+        raise InputError(f"{path}: empty; expected lines like '{barred.LAYOUT}'")
+    per_sentence = reading.per_sentence
+    dialect = reading.format or _recognise(
+        data, [data[a:b] for a, b in lines.T[:20].tolist()], usual
+    )
+    try:
+        refuse_first(
+            lines[1] - lines[0] > MAX_LINE_BYTES, f"over the limit of {MAX_LINE_BYTES:,} bytes"
+        )
+        if dialect in RECORD_READERS:
+            records = RECORD_READERS[dialect](
+                path, data.decode().removesuffix("\n").split("\n"), per_sentence
+            )
+            rows, ids = as_moses_lines(path, records)
+            line_numbers = rows.line_numbers
+            if not len(ids):
+                raise InputError(
+                    f"{path}: holds no hypotheses in the {dialect} format; check --format"
+                )
+            table = make_table(rows, ids, reading.first_id or 0, has_totals=True)
+            table = table if "Score" in table.names else replace(table, totals=None)
+        else:
+            table = barred.read_barred(path, data, line_numbers, lines, reading.first_id or 0)
+    except BadRow as bad:
+        problem = f"{bad.problem}; mend the line or write the list again"
+        raise InputError.at(path, line_numbers[bad.row], problem) from None
+    if dialect not in RECORD_READERS and barred.has_unnamed_scores(table):
+        table, dialect = _with_unnamed_scores(table, reading.format or usual.format)
+    found = Reading(
+        format=dialect,
+        per_sentence=per_sentence,
+        first_id=reading.first_id,
+        tokenised=reading.tokenised,
+    )
+    return replace(table, reading=found, usually_tokenised=usual.tokenised)
+
+
+def _recognise(data: bytes, opening: list[bytes], usual: Reading) -> str:
+    if FAIRSEQ.search(data, 0, 1 << 20):
+        return "fairseq-ln" if usual.format == "fairseq-ln" else "fairseq"
+    for dialect, shape in SHAPES.items():
+        if 2 * sum(bool(shape.match(line)) for line in opening) >= len(opening):
+            is_id = dialect == "ctranslate2" and any(
+                re.match(rb"[1-9]\d* \|", line) for line in opening
+            )
+            return "moses" if is_id else dialect
+    return "moses" if any(b"|||" in line for line in opening) else "plain"
+
+
+def _with_unnamed_scores(table: Table, dialect: str | None) -> tuple[Table, str]:
+    """Nematus's list looks like any other without labels, but is ordered by its first value."""
+    converted = barred.as_nematus(table)
+    if dialect == "nematus" or (dialect != "unnamed" and barred.is_ordered_by_total(converted)):
+        return converted, "nematus"
+    return table, "unnamed"

@@ -1,0 +1,97 @@
+"""Several lists of the same sentences as one table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rescoring.arrays import Ints, group_of, group_sums, offsets_of
+from rescoring.errors import InputError
+from rescoring.spans import as_array, intern
+from rescoring.sparse import SparseRows
+from rescoring.table import Features, Hypotheses, Table
+from rescoring.tokens import Numbering
+
+
+def merge_tables(tables: Sequence[Table]) -> Table:
+    """Keep one of each hypothesis that has the same text and features.
+
+    Totals from different decoder runs cannot be compared, so they go; ranks stay.
+    """
+    if len(tables) == 1:
+        return tables[0]
+    first = tables[0]
+    for table in tables:
+        if table.sentence_count != first.sentence_count:
+            raise InputError(
+                f"{table.path}: {table.sentence_count} sentences, but {first.path} has "
+                f"{first.sentence_count}; merge only lists of the same sentences"
+            )
+    hypotheses, features = _joined_hypotheses(tables), _joined_features(tables)
+    sentences = np.concatenate([group_of(table.offsets) for table in tables])
+    ranks = np.concatenate([table.decoder_ranks() for table in tables])
+    order = np.lexsort((ranks, sentences))
+    keys = np.column_stack([sentences, _text_numbers(hypotheses), *_signatures(features)])[order]
+    starts = np.arange(len(keys)) * keys[0].nbytes
+    rows = order[intern(as_array(keys.tobytes()), starts, starts + keys[0].nbytes)[1]]
+    offsets = offsets_of(np.bincount(sentences[rows], minlength=first.sentence_count))
+    return replace(
+        first,
+        hypotheses=hypotheses.take(rows),
+        offsets=offsets,
+        features=features.take(rows),
+        totals=None,
+        ranks=ranks[rows],
+    )
+
+
+def _joined_hypotheses(tables: Sequence[Table]) -> Hypotheses:
+    parts = [table.hypotheses for table in tables]
+    shifts = offsets_of([len(part.data) for part in parts])
+    spans = (
+        np.hstack([getattr(part, name) + shift for part, shift in zip(parts, shifts, strict=False)])
+        for name in ("lines", "text", "features", "total")
+    )
+    return Hypotheses(
+        " + ".join(part.path for part in parts),
+        b"".join(part.data for part in parts),
+        np.concatenate([part.line_numbers for part in parts]),
+        *spans,
+    )
+
+
+def _joined_features(tables: Sequence[Table]) -> Features:
+    sparse_names = Numbering()
+    renumbered = [
+        t.features.sparse.renumbered(sparse_names.ids(t.features.sparse_names)) for t in tables
+    ]
+    names = tuple(dict.fromkeys(name for table in tables for name in table.names))
+    for table in tables:
+        for name in set(names).difference(table.names, table.features.sparse_names):
+            raise InputError(
+                f"{table.path}: has no {name}; merge only lists with the same features"
+            )
+    matrix = np.empty((sum(map(len, tables)), len(names)))
+    for number, name in enumerate(names):
+        matrix[:, number] = np.concatenate([table.column(name) for table in tables])
+    kept = Numbering()
+    new_columns = np.array([-1 if name in names else kept[name] for name in sparse_names], np.int32)
+    return Features(
+        names, matrix, tuple(kept), SparseRows.concatenate(renumbered).renumbered(new_columns)
+    )
+
+
+def _text_numbers(hypotheses: Hypotheses) -> Ints:
+    return intern(as_array(hypotheses.data), *hypotheses.text)[0]
+
+
+def _signatures(features: Features) -> list[Ints]:
+    """Integers that are equal where rows' features are. Sparse ones are hashed, in any order."""
+    sparse = features.sparse
+    mixed = (sparse.values.view(np.int64) ^ sparse.columns) * 0x2545F4914F6CDD1D
+    mixed = (mixed ^ (mixed >> 29)) * 0x2545F4914F6CDD1D
+    hashes = [
+        group_sums(half & 0xFFFFFFFF, sparse.offsets).astype(np.int64)
+        for half in (mixed, mixed >> 32)
+    ]
+    return [*(features.matrix + 0.0).view(np.int64).T, *hashes]

@@ -1,0 +1,1 @@
+"""Metrics. Each is additive counts per hypothesis, and a function of their sum."""

@@ -1,0 +1,1 @@
+"""The scorer protocol, the score cache, and the scorers that need no model."""

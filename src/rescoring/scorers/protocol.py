@@ -1,0 +1,109 @@
+"""What a scorer is, and how its columns join a table."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from rescoring.arrays import Bools, Floats
+from rescoring.errors import InputError
+from rescoring.progress import log
+from rescoring.scorers.cache import ScoreCache
+from rescoring.table import Table
+from rescoring.tokens import Tokens
+
+UNKNOWN = "unknown"
+MAX_UNKNOWN_SHARE = 0.8
+MIN_WORDS_TO_REFUSE = 100  # a shorter list can hold only rare words by chance
+
+
+@runtime_checkable
+class Scorer(Protocol):
+    """Turns a table into more columns."""
+
+    @property
+    def kind(self) -> str:
+        """The start of the columns' names, such as LSTM in LSTM0.word. No spaces or '_'."""
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Changes whenever the scores could. With None, they are not cached."""
+
+    def score(self, table: Table) -> Mapping[str, Floats]:
+        """One finite value per row under each name: natural logs or counts."""
+
+
+@runtime_checkable
+class HasVocabulary(Protocol):
+    """<unk> is a probable word, so such a scorer also has an UNKNOWN column that counts it."""
+
+    def words(self, table: Table) -> tuple[Tokens, Bools]:
+        """The list as the model reads it, and which of those words it does not know."""
+
+
+def name_scorers(scorers: Sequence[Scorer], table: Table) -> dict[str, Scorer]:
+    """Number the scorers of each kind as Moses does, avoiding names that the list has."""
+    taken = {name.partition(".")[0] for name in table.names}
+    named = {}
+    for scorer in scorers:
+        candidates = (f"{scorer.kind}{number}" for number in range(len(taken) + 1))
+        name = next(name for name in candidates if name not in taken)
+        taken.add(name)
+        named[name] = scorer
+    return named
+
+
+def add_scores(
+    table: Table, scorers: Mapping[str, Scorer], cache: ScoreCache | None = None
+) -> Table:
+    entries = {
+        n: cache.entry(table, [s.kind, s.fingerprint])
+        for n, s in scorers.items()
+        if cache and s.fingerprint
+    }
+    cached = {name: cache.read(entry) for name, entry in entries.items() if cache}
+    for name, scorer in scorers.items():  # all of them, before any long work
+        if not cached.get(name) and isinstance(scorer, HasVocabulary):
+            _check_vocabulary(table, name, scorer)
+    columns = {}
+    for name, scorer in scorers.items():
+        if not (scores := cached.get(name)):
+            scores = _checked_scores(table, name, scorer)
+            if cache and name in entries:
+                cache.write(entries[name], scores)
+        columns.update({f"{name}.{column}": values for column, values in scores.items()})
+    return table.with_columns(columns)
+
+
+def _checked_scores(table: Table, prefix: str, scorer: Scorer) -> dict[str, Floats]:
+    scores = {name: np.asarray(values, np.float64) for name, values in scorer.score(table).items()}
+    for name, column in scores.items():
+        if not re.fullmatch(r"[^\s=|]+", f"{prefix}.{name}"):
+            raise InputError(f"{prefix}: a column cannot be named {name!r}; use no space, = or |")
+        if column.shape != (len(table),):
+            raise InputError(f"{prefix}.{name}: {column.size} scores for {len(table)} hypotheses")
+        for row in np.flatnonzero(~np.isfinite(column))[:1]:
+            problem = f"{prefix}.{name} scores it {column[row]}; check that model"
+            raise InputError.at(table.path, table.hypotheses.line_numbers[row], problem)
+    return scores
+
+
+def unknown_share(scorer: HasVocabulary, table: Table) -> tuple[float, int]:
+    """Of the list's words, and how many distinct ones it has. Any model knows digits and commas."""
+    tokens, unknown = scorer.words(table)
+    letters = np.array([word.isalpha() for word in tokens.words], bool)
+    uses = tokens.word_counts() * letters
+    return float(uses[unknown].sum() / max(1, uses.sum())), int(letters.sum())
+
+
+def _check_vocabulary(table: Table, name: str, scorer: HasVocabulary) -> None:
+    share, distinct = unknown_share(scorer, table)
+    if share > MAX_UNKNOWN_SHARE:
+        message = (
+            f"{table.path}: {share:.0%} of its words are unknown to {name}; use a model of the "
+            "list's language, casing and tokenisation"
+        )
+        if distinct >= MIN_WORDS_TO_REFUSE:
+            raise InputError(message)
+        log.warning(message)

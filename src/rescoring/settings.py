@@ -1,0 +1,35 @@
+"""What can be chosen about reading lists, and comparing them with references."""
+
+import msgspec
+
+from rescoring.errors import InputError, check_choice
+
+METRICS = ("bleu", "chrf", "ter", "wer")
+FORMATS = (
+    *("moses", "cdec", "joshua", "marian", "nematus", "unnamed"),
+    *("sockeye", "jsonl", "fairseq", "fairseq-ln", "opennmt", "ctranslate2", "plain"),
+)
+TOKENISERS = ("none", "13a", "intl", "zh", "char", "ja-mecab", "ko-mecab")
+
+
+class Matching(msgspec.Struct, frozen=True, kw_only=True):
+    tokeniser: str | None = None  # by default 'none' for tokenised text, else by the language
+    lowercase: bool = False
+    language: str | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("tokeniser", self.tokeniser or "none", TOKENISERS)
+
+
+class Reading(msgspec.Struct, frozen=True, kw_only=True):
+    """What a list's file may not show. A setting left at None is worked out from the file."""
+
+    format: str | None = None
+    per_sentence: int | None = None  # for dialects without sentence ids
+    first_id: int | None = None
+    tokenised: bool | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("format", self.format or "moses", FORMATS)
+        if (self.per_sentence is not None and self.per_sentence < 1) or (self.first_id or 0) < 0:
+            raise InputError("--per-sentence must be 1 or more, and --first-id 0 or more")

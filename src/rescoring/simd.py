@@ -1,0 +1,129 @@
+"""A float32 matrix product for use inside kernels.
+
+BLAS cannot be fused with what follows it, and calling it on tiles small enough to stay in cache
+repacks the right-hand matrix each time. Here that matrix is packed once, and LLVM lowers one
+register tile to whatever vector instructions the processor has.
+"""
+
+from typing import Any
+
+import llvmlite.binding
+import numpy as np
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from rescoring.arrays import Floats
+from rescoring.compiled import inlined, vector_kernel
+
+# The same test as numba's cache key, so cached kernels always match these sizes.
+_FEATURES = config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = llvmlite.binding.get_host_cpu_features().flatten()
+# A tile's sums must fit the registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
+TILE_ROWS, LANES = (12, 16) if "+avx512f" in _FEATURES else (6, 8)
+PANEL = 2 * LANES
+
+
+def pack(rows: Floats) -> Floats:
+    """Lay out an (outputs, inputs) matrix as (panels, inputs, PANEL), padded with zeros."""
+    panels = -(-len(rows) // PANEL)
+    padded = np.zeros((panels * PANEL, rows.shape[1]), np.float32)
+    padded[: len(rows)] = rows
+    size = padded.size
+    buffer = np.empty(size + 16, np.float32)
+    start = -buffer.ctypes.data % 64 // 4  # a load that straddles cache lines costs double
+    packed = buffer[start : start + size].reshape(panels, rows.shape[1], PANEL)
+    packed[:] = padded.reshape(panels, PANEL, rows.shape[1]).transpose(0, 2, 1)
+    return packed
+
+
+@vector_kernel
+def multiply(x: Floats, panels: Floats, out: Floats) -> None:
+    """Set the top left of `out` to x @ rows.T, for C-ordered float32 and panels = pack(rows)."""
+    if len(out) < len(x) or out.shape[1] < len(panels) * PANEL or x.shape[1] != panels.shape[1]:
+        raise ValueError("the matrices do not fit together")
+    for panel in range(len(panels)):
+        for row in range(0, len(x), TILE_ROWS):
+            _multiply_tile(x, row, panels, panel, out)  # type: ignore[call-arg]
+
+
+@intrinsic
+def _multiply_tile(_: Any, x: Any, row: Any, panels: Any, panel: Any, out: Any) -> Any:
+    arrays = (x, panels, out)
+    if any(array.dtype != types.float32 or array.layout != "C" for array in arrays):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        left, right, result = (
+            context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 2, 4)
+        )
+        first_row, panel_number = values[1], values[3]
+        index, vector = first_row.type, ir.VectorType(ir.FloatType(), LANES)
+        height, depth = cgutils.unpack_tuple(builder, left.shape)
+        out_width = builder.extract_value(result.shape, 1)
+        fused = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{LANES}f32"
+        )
+
+        def vector_at(data: Any, offset: Any, half: int) -> Any:
+            address = builder.gep(data, [builder.add(offset, index(half * LANES))])
+            return builder.bitcast(address, vector.as_pointer())
+
+        def broadcast(scalar: Any) -> Any:
+            lane = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
+            return builder.shuffle_vector(lane, lane, ir.VectorType(ir.IntType(32), LANES)(None))
+
+        # A tile that overhangs the matrix repeats the last row.
+        last = builder.sub(height, index(1))
+        rows = [builder.add(first_row, index(i)) for i in range(TILE_ROWS)]
+        rows = [builder.select(builder.icmp_signed("<", r, last), r, last) for r in rows]
+        sources = [builder.gep(left.data, [builder.mul(r, depth)]) for r in rows]
+        sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in "ab"] for _ in rows]
+        panel_start = builder.mul(panel_number, depth)
+        with cgutils.for_range(builder, depth) as loop:
+            offset = builder.mul(builder.add(panel_start, loop.index), index(PANEL))
+            weights = [builder.load(vector_at(right.data, offset, h), align=4) for h in (0, 1)]
+            for source, row_sums in zip(sources, sums, strict=True):
+                value = broadcast(builder.load(builder.gep(source, [loop.index])))
+                for weight, total in zip(weights, row_sums, strict=True):
+                    builder.store(builder.call(fused, [value, weight, builder.load(total)]), total)
+        for r, row_sums in zip(rows, sums, strict=True):
+            offset = builder.add(builder.mul(r, out_width), builder.mul(panel_number, index(PANEL)))
+            for half, total in enumerate(row_sums):
+                builder.store(builder.load(total), vector_at(result.data, offset, half), align=4)
+
+    return types.void(x, types.intp, panels, types.intp, out), generate
+
+
+_LOG2_E, _LN_2 = np.float32(1 / np.log(2)), np.float32(np.log(2))
+_TAYLOR = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1, 1))
+_EXP_LIMIT = np.float32(80)
+
+
+@inlined
+def exp(x: np.float32) -> np.float32:
+    """e**x, with x clamped to ±80. Unlike libm's it has no call or branch, so loops vectorise."""
+    x = min(max(x, -_EXP_LIMIT), _EXP_LIMIT)
+    power = np.rint(x * _LOG2_E)
+    rest = x - power * _LN_2
+    series = _TAYLOR[0] * rest + _TAYLOR[1]
+    series = (series * rest + _TAYLOR[2]) * rest + _TAYLOR[3]
+    series = ((series * rest + _TAYLOR[4]) * rest + _TAYLOR[5]) * rest + _TAYLOR[6]
+    return series * np.int32((np.int32(power) + 127) << 23).view(np.float32)
+
+
+_ATANH = tuple(np.float32(2 / odd) for odd in (7, 5, 3, 1))
+_HALF_ROOT_2_BITS = int(np.float32(np.sqrt(0.5)).view(np.int32))
+
+
+@inlined
+def log(x: np.float32) -> np.float32:
+    """The natural log of a positive number, likewise for vectorised loops."""
+    bits = np.float32(x).view(np.int32)
+    power = np.int32((bits - _HALF_ROOT_2_BITS) >> 23)
+    mantissa = np.int32(bits - (power << 23)).view(np.float32)  # from 0.707 to 1.414
+    z = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    series = ((_ATANH[0] * z * z + _ATANH[1]) * z * z + _ATANH[2]) * z * z + _ATANH[3]
+    return np.float32(power) * _LN_2 + z * series

@@ -1,0 +1,162 @@
+"""Byte-level scanning: lines, words and numbers as (start, end) spans of one buffer."""
+
+import numpy as np
+
+from rescoring.arrays import Bytes, Floats, Ints, blocks
+from rescoring.compiled import FREE, hash_keys, inlined, kernel, slot_of
+from rescoring.threads import in_parallel
+
+NEWLINE, SPACE, PLUS, MINUS, DOT, ZERO, NINE, LOWER_E = b"\n +-.09e"
+EXACT_POWERS = np.array([float(10**n) for n in range(23)])
+
+
+def as_array(data: bytes) -> Bytes:
+    return np.frombuffer(data, np.uint8)
+
+
+def find_byte(data: Bytes, value: int) -> Ints:
+    def find(block: slice) -> Ints:
+        return np.flatnonzero(data[block] == value) + block.start
+
+    return np.concatenate([np.empty(0, np.int64), *in_parallel(find, blocks(len(data), 1 << 22))])
+
+
+def line_spans(data: Bytes) -> tuple[Ints, Ints]:
+    ends = find_byte(data, NEWLINE)
+    if len(data) and data[-1] != NEWLINE:
+        ends = np.append(ends, len(data))
+    return np.concatenate([[0], ends + 1])[:-1], ends
+
+
+@inlined
+def is_space(byte: int) -> bool:
+    return byte <= SPACE and (byte == SPACE or 9 <= byte <= 13)
+
+
+@kernel
+def stripped(data: Bytes, starts: Ints, ends: Ints) -> Ints:
+    """The spans without their outer white space, as (2, spans)."""
+    spans = np.empty((2, len(starts)), np.int64)
+    for i in range(len(starts)):
+        start, end = starts[i], ends[i]
+        while start < end and is_space(data[start]):
+            start += 1
+        while start < end and is_space(data[end - 1]):
+            end -= 1
+        spans[0, i], spans[1, i] = start, end
+    return spans
+
+
+@kernel
+def word_spans(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints]:
+    """Split spans at ASCII white space. Returns the words' starts and ends, and their offsets."""
+    edges = np.empty((ends - starts).sum() + len(starts) + 1, np.int64)
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    count = 0
+    for i in range(len(starts)):
+        in_space = True
+        for position in range(starts[i], ends[i]):  # no branches: word lengths are unpredictable
+            byte = data[np.uint64(position)]
+            space = (byte == SPACE) | ((byte >= 9) & (byte <= 13))
+            edges[np.uint64(count)] = position
+            count += space != in_space
+            in_space = space
+        edges[count] = ends[i]
+        count += not in_space
+        offsets[i + 1] = count // 2
+    return edges[0:count:2].copy(), edges[1:count:2].copy(), offsets
+
+
+@kernel
+def intern(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct spans. Returns each span's number, and the first span of each number."""
+    keys = hash_keys(len(starts))
+    numbers = np.empty(len(keys), np.int32)
+    ids, first = np.empty(len(starts), np.int32), np.empty(len(starts), np.int64)
+    count = 0
+    for i in range(len(starts)):
+        start, length = starts[i], ends[i] - starts[i]
+        key = length
+        for k in range(length):
+            key = key * 257 + data[np.uint64(start + k)]
+        while True:
+            key &= (1 << 62) - 1
+            slot = slot_of(keys, key)
+            if keys[slot] == FREE:
+                keys[slot], numbers[slot], first[count] = key, count, i
+                count += 1
+                break
+            other = first[numbers[slot]]
+            same = ends[other] - starts[other] == length
+            if same and length > 7:  # up to seven bytes, the key is the word itself
+                for k in range(length):
+                    same &= data[starts[other] + k] == data[start + k]
+            if same:
+                break
+            key += 1
+        ids[i] = numbers[slot]
+    return ids, first[:count]
+
+
+def decoded(data: bytes, starts: Ints, ends: Ints) -> list[str]:
+    return [data[a:b].decode() for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+
+
+@inlined
+def quick_float(data: Bytes, start: int, end: int) -> float:
+    """The correctly rounded value of a short decimal, or NaN for anything else.
+
+    Digits below 2**53 and powers of ten up to 22 are exact doubles, so one product or quotient
+    rounds correctly (Clinger 1990).
+    """
+    position = start
+    negative = position < end and data[position] == MINUS
+    if negative:
+        position += 1
+    mantissa, digits, point = 0, 0, -1
+    while position < end:
+        byte = data[np.uint64(position)]
+        if ZERO <= byte <= NINE:
+            mantissa = mantissa * 10 + (np.int64(byte) - ZERO)
+            digits += 1
+        elif byte == DOT and point < 0:
+            point = digits
+        else:
+            break
+        position += 1
+    exponent = 0 if point < 0 else point - digits
+    if end - position == 4 and data[position] == LOWER_E:  # as C prints it: e-05
+        sign = data[position + 1]
+        tens, ones = np.int64(data[position + 2]) - ZERO, np.int64(data[position + 3]) - ZERO
+        if (sign == PLUS or sign == MINUS) and 0 <= tens <= 9 and 0 <= ones <= 9:
+            exponent += (10 * tens + ones) * (1 if sign == PLUS else -1)
+            position = end
+    if position < end or not 0 < digits <= 18 or mantissa >= 1 << 53 or abs(exponent) > 22:
+        return np.nan
+    power = EXACT_POWERS[abs(exponent)]
+    value: float = mantissa / power if exponent < 0 else mantissa * power
+    return -value if negative else value
+
+
+@kernel
+def quick_floats(data: Bytes, starts: Ints, ends: Ints) -> Floats:
+    values = np.empty(len(starts))
+    for i in range(len(starts)):
+        values[i] = quick_float(data, starts[i], ends[i])
+    return values
+
+
+def parse_floats(data: bytes, starts: Ints, ends: Ints) -> Floats:
+    """The value of each span, with NaN where it is not a number."""
+    values = quick_floats(as_array(data), starts, ends)
+    rest = np.flatnonzero(np.isnan(values))
+    values[rest] = [to_float(text) for text in decoded(data, starts[rest], ends[rest])]
+    return values
+
+
+def to_float(text: str) -> float:
+    """NaN for anything but a number."""
+    try:
+        return float(text) if text.isascii() and "_" not in text else np.nan
+    except ValueError:
+        return np.nan

@@ -1,0 +1,107 @@
+"""Text handling: what makes a word of a list the same word in a model or a reference."""
+
+import re
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from rescoring.tokens import Tokens
+
+MOSES_ESCAPES = {
+    "&amp;": "&",
+    "&#124;": "|",
+    "&lt;": "<",
+    "&gt;": ">",
+    "&apos;": "'",
+    "&quot;": '"',
+    "&#91;": "[",
+    "&#93;": "]",
+}
+ESCAPE = re.compile("|".join(MOSES_ESCAPES))
+ESCAPING = {ord(plain): escaped for escaped, plain in MOSES_ESCAPES.items()}
+HAN = re.compile("[\u3400-\u9fff]")
+NEGATION = re.compile(r"(\w)n '(t)\b", re.IGNORECASE)
+CLEAR_EVIDENCE = 20  # punctuation marks
+
+
+def unescape(word: str) -> str:
+    return ESCAPE.sub(lambda match: MOSES_ESCAPES[match[0]], word) if "&" in word else word
+
+
+def escape(word: str) -> str:
+    return word.translate(ESCAPING)
+
+
+def unescaped(tokens: Tokens) -> Tokens:
+    return tokens.rewritten(lambda word: [unescape(word)])
+
+
+def is_escaped(tokens: Tokens) -> bool:
+    return any("&" in word and ESCAPE.search(word) for word in tokens.words)
+
+
+def is_cased(tokens: Tokens) -> bool:
+    return any(word != word.lower() for word in tokens.words)
+
+
+def is_tokenised(tokens: Tokens, if_unclear: bool | None = None) -> bool:
+    """Whether punctuation mostly stands alone."""
+    alone = attached = 0
+    for word, count in zip(tokens.words, tokens.word_counts().tolist(), strict=True):
+        if word in (".", ",", "?", "!", "。", "，"):
+            alone += count
+        elif word.endswith((".", ",", "?", "!")) or "。" in word or "，" in word:
+            attached += count
+    if if_unclear is not None and alone + attached < CLEAR_EVIDENCE:
+        return if_unclear
+    return alone >= attached
+
+
+def is_chinese(text: str, language: str) -> bool:
+    return not text.isascii() and language not in ("ja", "ko") and bool(HAN.search(text))
+
+
+def segmented(text: str, language: str) -> list[str]:
+    if not is_chinese(text, language):
+        return [text]
+    import rjieba
+
+    return rjieba.cut(text)
+
+
+@cache
+def _moses_tokeniser(language: str) -> Any:
+    from sacremoses import MosesTokenizer
+
+    return MosesTokenizer(language)
+
+
+class TextHandling(msgspec.Struct, frozen=True):
+    """How text is prepared for a model. Models always see whole, unescaped, tokenised words."""
+
+    language: str = "en"
+    lowercase: bool = False
+    penn: bool = False  # "do n't", where Moses writes "don 't"
+
+    def apply(self, tokens: Tokens, tokenised: bool) -> Tokens:
+        tokens = unescaped(tokens)
+        if not tokenised:
+            tokens = tokens.rewritten(self._split)
+        return tokens.rewritten(lambda word: [word.lower()]) if self.lowercase else tokens
+
+    def _split(self, word: str) -> list[str]:
+        """Moses's tokeniser on one word at a time: a list has few distinct words."""
+        if word.isalpha():
+            return segmented(word, self.language)
+        plain = word.replace("’", "'")
+        text = _moses_tokeniser(self.language).tokenize(plain, escape=False, return_str=True)
+        parts = (NEGATION.sub(r"\1 n'\2", text) if self.penn else text).split()
+        return [piece for part in parts for piece in segmented(part, self.language)]
+
+
+def detokenised(tokens: Tokens, language: str) -> list[str]:
+    from sacremoses import MosesDetokenizer
+
+    join = cache(lambda line: MosesDetokenizer(language).detokenize(line.split(), unescape=False))
+    return [join(line.replace(" n't", "n't")) for line in unescaped(tokens).lines()]

@@ -1,0 +1,49 @@
+"""The process-wide thread count, and an ordered parallel map."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from rescoring.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_limit: int | None = None
+
+
+def set_threads(count: int | None) -> None:
+    """Limit all later work to this many threads. None means every core the process may use."""
+    global _limit
+    if count is not None and count < 1:
+        raise InputError(f"the thread count must be at least 1, not {count}")
+    _limit = count
+
+
+def thread_count() -> int:
+    if _limit:
+        return _limit
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(
+    function: Callable[[T], R],
+    items: Iterable[T],
+    pool_type: Callable[[int], Executor] = ThreadPoolExecutor,
+) -> Iterator[R]:
+    """Like map. Unlike Executor.map it reads only a few items ahead, which bounds memory."""
+    pool = pool_type(thread_count())
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * thread_count():
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+        pool.shutdown()

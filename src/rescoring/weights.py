@@ -1,0 +1,160 @@
+"""Weights by feature name, and the weights.json that stores them."""
+
+import json
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rescoring.errors import InputError
+from rescoring.files import AnyPath, check_output_file, read_utf8, write_whole
+from rescoring.formats.decoder_weights import parse_decoder_weights
+from rescoring.formats.features import label_of
+from rescoring.settings import Matching, Reading
+from rescoring.store import Header, Kind, to_json
+from rescoring.table import Table
+
+WEIGHTS = Kind("wikirescore weights file", 1, "wikirescore tune")
+
+
+class ScorerRecord(msgspec.Struct, frozen=True):
+    """Enough to load a scorer again and to see that it has not changed."""
+
+    kind: str
+    fingerprint: str | None
+    path: str | None = None  # a model's file or folder
+    name: str | None = None  # or a built-in's name; with neither, only its user can supply it
+    settings: dict[str, Any] = {}
+
+
+class WeightsFile(Header):
+    weights: dict[str, float]
+    sparse_weights: dict[str, float] = {}
+    scorers: dict[str, ScorerRecord] = {}
+    reading: Reading = Reading()
+    matching: Matching = Matching()
+
+
+@dataclass(frozen=True)
+class Weights:
+    values: Mapping[str, float]
+    sparse: frozenset[str] = frozenset()  # features that a list may lack
+    scorers: Mapping[str, ScorerRecord] = field(default_factory=dict)
+    reading: Reading = Reading()  # how the tuning list was read
+    matching: Matching = Matching()  # and compared with its references
+    origin: str = field(default="the weights", compare=False)
+
+    def check(self, table: Table) -> None:
+        """Refuse a list whose features are not the weighted ones. Needs no scorer's columns."""
+        for name, value in self.values.items():
+            if not math.isfinite(value):
+                raise InputError(f"{self.origin}: the weight of {name} is {value}; mend it")
+        remedy = "tune on a list with the same features and --columns"
+        present = [name for name in table.names if name.partition(".")[0] not in self.scorers]
+        weighted = [name for name in self.values if name.partition(".")[0] not in self.scorers]
+        have, need = Counter(map(label_of, present)), Counter(map(label_of, weighted))
+        for name in present:
+            label = label_of(name)
+            # On a short list, a sparse feature that tuning never saw can be in every row.
+            unseen = "_" in label and not need[label] and any("_" in other for other in self.sparse)
+            if not unseen and (have[label] != need[label] or name not in self.values):
+                raise InputError(
+                    f"{self.origin}: {need[label] or 'no'} weight(s) for the {have[label]} "
+                    f"value(s) of {label} in {table.path}; {remedy}"
+                )
+        known = {*present, *table.derived_names, *table.features.sparse_names, *self.sparse}
+        for name in weighted:
+            if name not in known and self.values[name]:
+                raise InputError(
+                    f"{table.path}: has no {label_of(name)}, which {self.origin} weighs; {remedy}"
+                )
+
+    def check_scored(self, table: Table) -> None:
+        """Refuse scorers' columns that are not the weighted ones, as when --source was left out."""
+        for name in sorted(self.values.keys() - set(table.names)):
+            if name.partition(".")[0] in self.scorers and self.values.get(name):
+                raise InputError(
+                    f"{self.origin}: weighs {name}, which its model did not give; give the same --source as to tune"
+                )
+
+    @property
+    def model_paths(self) -> list[str]:
+        return [record.path for record in self.scorers.values() if record.path]
+
+    def save(self, path: AnyPath) -> None:
+        """Write the file. An earlier one stays beside it, as NAME.previous.json."""
+        check_output_file(path, [])
+        path = Path(path)
+        stored = WeightsFile(
+            WEIGHTS.name,
+            WEIGHTS.format,
+            {name: value for name, value in self.values.items() if name not in self.sparse},
+            {name: value for name, value in self.values.items() if name in self.sparse},
+            _with_paths(self.scorers, lambda model: os.path.relpath(model, path.resolve().parent)),
+            self.reading,
+            self.matching,
+        )
+        if path.is_file():
+            write_whole(previous_path(path), [read_utf8(path)])
+        write_whole(path, [to_json(stored)])
+
+    @classmethod
+    def load(cls, path: AnyPath) -> "Weights":
+        """Read a weights.json, a moses.ini or cdec's weights."""
+        if not Path(path).exists():
+            raise InputError(
+                f"{path}: no such file; make weights with 'wikirescore tune NBEST --ref REF', "
+                "or name a weights.json or moses.ini with --weights"
+            )
+        data = read_utf8(path)
+        if not data.lstrip().startswith(b"{"):
+            values = parse_decoder_weights(data.decode(), path)
+            # A decoder also weighs features that it never prints, or that did not fire.
+            return cls(values, frozenset(values), origin=str(path))
+        _check_json(data, path)
+        stored = WEIGHTS.decode(data, WeightsFile, path)
+        for name in stored.weights.keys() & stored.sparse_weights:
+            raise InputError(f"{path}: {name} is given twice; keep one")
+        folder = Path(path).resolve().parent
+        return cls(
+            stored.weights | stored.sparse_weights,
+            frozenset(stored.sparse_weights),
+            _with_paths(stored.scorers, lambda model: os.path.normpath(folder / model)),
+            stored.reading,
+            stored.matching,
+            str(path),
+        )
+
+
+def previous_path(path: Path) -> Path:
+    return path.with_stem(path.stem + ".previous")
+
+
+def _with_paths(
+    scorers: Mapping[str, ScorerRecord], move: Callable[[str], str]
+) -> dict[str, ScorerRecord]:
+    return {
+        name: msgspec.structs.replace(record, path=record.path and move(record.path))
+        for name, record in scorers.items()
+    }
+
+
+def _check_json(data: bytes, path: AnyPath) -> None:
+    """People edit this file: give the line of a slip, and let no repeated name hide another."""
+
+    def refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
+        for name, count in Counter(name for name, _ in pairs).items():
+            if count > 1:
+                raise InputError(f"{path}: {name} is given {count} times; keep one")
+
+    try:
+        json.loads(data, object_pairs_hook=refuse_repeats, parse_int=float)
+    except json.JSONDecodeError as error:
+        raise InputError.at(path, error.lineno, f"not valid JSON ({error.msg}); mend it") from error
+    except RecursionError as error:
+        raise WEIGHTS.damaged(path, "nested too deeply") from error
