@@ -1,0 +1,1 @@
+"""Wikipedia as a source of word categories and sentence topics."""

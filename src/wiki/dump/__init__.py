@@ -1,0 +1,1 @@
+"""Reading dumps and other encyclopedias into shards of clean pages."""

@@ -1,0 +1,78 @@
+"""A finished index. Opening one reads only its manifest; each part loads when it is used."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from rescoring.errors import InputError
+from rescoring.files import AnyPath
+from rescoring.store import Folder, Kind, kind_of
+from wiki.settings import SPACES, Labelling, Retrieval
+
+if TYPE_CHECKING:
+    from rescoring.tokens import Tokens
+    from wiki.categories.graph import CategoryGraph
+    from wiki.categories.labels import WordLabels
+    from wiki.topics.retriever import Retriever
+
+INDEX = Kind("wikirescore index", 1, "build-wikicat")
+
+
+class Source(msgspec.Struct, frozen=True):
+    """Recognises an input again without reading it."""
+
+    name: str
+    size: int
+    modified: int
+
+
+class IndexSettings(msgspec.Struct, frozen=True):
+    language: str
+    dumps: list[Source]
+    sql: list[Source]
+    labelling: Labelling
+
+
+class Index:
+    def __init__(self, path: AnyPath) -> None:
+        self.path = Path(path)
+        self.settings = Folder(path, INDEX).settings(IndexSettings)
+        self.language = self.settings.language
+
+    @property
+    def spaces(self) -> list[str]:
+        return [name for name in SPACES if kind_of(self.path / name)]
+
+    @cached_property
+    def graph(self) -> "CategoryGraph":
+        from wiki.categories.graph import CategoryGraph
+
+        return CategoryGraph(self.path / "categories", self.language, self.settings.labelling)
+
+    def word_labels(self, words: Sequence[str]) -> "WordLabels":
+        """Labels for all words, at the threshold that suits these ones."""
+        return self.graph.word_labels(self.graph.min_pages(words))
+
+    def retriever(self, settings: Retrieval, device: str = "auto") -> "Retriever":
+        from wiki.topics.retriever import Retriever
+        from wiki.topics.spaces import SPACE_TYPES
+        from wiki.topics.terms import Terms
+
+        names = dict.fromkeys([settings.rank, settings.vectors])
+        for name in names:
+            if name not in self.spaces:
+                raise InputError(
+                    f"{self.path}: has no {name} vectors; add them with "
+                    f"build-wikicat {self.path} --topics {name}"
+                )
+        terms = Terms(self.path / "terms", self.language)
+        spaces = {name: SPACE_TYPES[name](self.path / name, terms) for name in names}
+        return Retriever(spaces[settings.rank], spaces[settings.vectors], settings, device)
+
+    def sentences(self) -> Iterator["Tokens"]:
+        from wiki.articles import Pages
+
+        return Pages(self.path / "pages").sentences()

@@ -1,0 +1,1 @@
+"""Article vectors, and the articles nearest to a sentence."""

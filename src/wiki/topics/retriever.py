@@ -1,0 +1,70 @@
+"""A sentence's nearest articles, and the topic vector that they give it."""
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from rescoring.arrays import Floats, Ints, blocks, group_of, offsets_of
+from rescoring.devices import torch_device, wants_gpu
+from rescoring.progress import progress
+from rescoring.store import digest
+from rescoring.tokens import Tokens
+from wiki.settings import Retrieval
+from wiki.topics.search import Neighbours
+from wiki.topics.spaces import Space, article_blocks
+
+SENTENCE_BLOCK = 1 << 15
+
+
+class Retriever:
+    def __init__(self, rank: Space, vectors: Space, settings: Retrieval, device: str) -> None:
+        self.rank, self.vectors, self.settings = rank, vectors, settings
+        self.terms = rank.terms
+        self.gpu = torch_device(device) if wants_gpu(device) else None
+        self.dimensions: int = vectors.article_vectors(np.arange(1)).shape[1]
+
+    @property
+    def fingerprint(self) -> str:
+        return digest([part.folder.fingerprint for part in (self.terms, self.rank, self.vectors)])
+
+    def nearest(self, sentences: Tokens, groups: Ints | None = None) -> Neighbours:
+        """With `groups` (offsets), each group of sentences is taken as one, with its mean counts."""
+        counts = self.terms.vocabulary.counts(sentences)
+        if groups is not None:
+            shares = 1 / np.diff(groups)[group_of(groups)].astype(np.float32)
+            shape = (len(groups) - 1, len(sentences))
+            counts = csr_array((shares, np.arange(len(sentences)), groups), shape) @ counts
+            counts.data = np.round(counts.data)  # keeps the terms that most of the group has
+            counts.eliminate_zeros()
+        found = Neighbours.none(
+            counts.shape[0], self.settings.articles, self.settings.min_similarity
+        )
+        with progress("finding articles", counts.shape[0], " sentences") as bar:
+            for rows in blocks(counts.shape[0], SENTENCE_BLOCK):
+                part = Neighbours(found.articles[rows], found.similarities[rows])
+                self._search(self.rank.embed(counts[rows]), part)
+                bar.update(len(part.articles))
+        return found
+
+    def _search(self, queries: Floats | csr_array, found: Neighbours) -> None:
+        if self.gpu is None:
+            self.rank.search(queries, found, self.settings.exact)
+        else:
+            from wiki.topics.torch_search import search_in_torch
+
+            articles = map(self.rank.article_vectors, article_blocks(self.terms))
+            search_in_torch(articles, queries, found, self.gpu)
+
+    def mean_vectors(self, articles: Ints) -> Floats:
+        """The mean vector of each row's articles, or zero where it has none."""
+        counts = (articles >= 0).sum(1)
+        distinct, columns = np.unique(articles[articles >= 0], return_inverse=True)
+        shares = 1 / np.repeat(counts, counts).astype(np.float32)
+        means = csr_array((shares, columns, offsets_of(counts)), (len(articles), len(distinct)))
+        vectors = means @ self.vectors.article_vectors(distinct)
+        return vectors.toarray() if issparse(vectors) else vectors
+
+    def topic_vectors(self, sentences: Tokens) -> Floats:
+        return self.mean_vectors(self.nearest(sentences).articles)
+
+    def titles(self, articles: Ints) -> list[str]:
+        return self.terms.titles.take(articles[articles >= 0]).to_pylist()

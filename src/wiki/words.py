@@ -1,0 +1,34 @@
+"""The forms in which words are compared."""
+
+import unicodedata
+from functools import cache
+from typing import Any
+
+from rescoring.text import is_chinese, unescape
+
+
+@cache
+def _simplifier() -> Any:
+    from opencc import OpenCC
+
+    return OpenCC("t2s")
+
+
+def one_script(text: str, language: str) -> str:
+    """Chinese Wikipedia mixes traditional and simplified characters, even within a page."""
+    return _simplifier().convert(text) if is_chinese(text, language) else text
+
+
+def match_key(word: str, language: str) -> str:
+    """The same for a title and for that word in MT text."""
+    word = unescape(word.lower())
+    if word.isascii():
+        return word
+    return one_script(unicodedata.normalize("NFC", word).replace("’", "'"), language)
+
+
+@cache
+def stop_words(language: str) -> frozenset[str]:
+    import stopwordsiso
+
+    return frozenset(match_key(word, language) for word in stopwordsiso.stopwords(language))
