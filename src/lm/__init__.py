@@ -1,0 +1,1 @@
+"""Language models: factors, the LSTM, its training, and the scorers."""

@@ -1,0 +1,1 @@
+"""The factors of a word: its tag, its clusters and its category."""

@@ -1,0 +1,166 @@
+"""Hugging Face causal and sequence-to-sequence models as scorers.
+
+The prefix tree is walked one depth at a time, with the model's own key-value cache reordered to
+follow it, so any model that can do beam search works.
+"""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lm.scoring.tree import PrefixTree, batches
+from rescoring.arrays import Floats, Ints, group_of, offsets_of
+from rescoring.devices import torch_device
+from rescoring.errors import InputError, import_extra
+from rescoring.files import checksum
+from rescoring.progress import progress
+from rescoring.store import digest
+from rescoring.table import Table
+from rescoring.text import detokenised
+from rescoring.tokens import Tokens
+
+CACHE_BYTES = {"cpu": 1 << 30, "cuda": 1 << 32}  # of keys and values, if no prefix were shared
+
+
+class HuggingFaceScorer:
+    """Loads only safetensors weights, and never a model's own code."""
+
+    kind = "HF"
+
+    def __init__(
+        self, name: str, device: str = "auto", language: str = "en", prompt: str = ""
+    ) -> None:
+        self.transformers = import_extra("transformers", "hf")
+        self.transformers.logging.set_verbosity_error()
+        self.transformers.logging.disable_progress_bar()
+        self.name, self.language, self.prompt = name, language, prompt
+        self.device = torch_device(device)
+        self.config = self._load("AutoConfig")
+        self.needs_sources = self.config.is_encoder_decoder
+        files = sorted(path for path in Path(name).glob("*") if path.is_file())
+        version = list(map(checksum, files)) if files else [name, self._commit()]
+        self.fingerprint = digest([version, language, prompt])
+
+    def _commit(self) -> str:
+        return Path(self.transformers.utils.cached_file(self.name, "config.json")).parent.name
+
+    def _load(self, loader: str, **options: Any) -> Any:
+        try:
+            return getattr(self.transformers, loader).from_pretrained(
+                self.name, trust_remote_code=False, **options
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"hf:{self.name}: {str(error).splitlines()[0]}; check the name"
+            ) from error
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        return self._load("AutoTokenizer")
+
+    @cached_property
+    def model(self) -> Any:
+        loader = "AutoModelForSeq2SeqLM" if self.needs_sources else "AutoModelForCausalLM"
+        return self._load(loader, use_safetensors=True, dtype=torch.float32).to(self.device).eval()
+
+    def score(self, table: Table) -> dict[str, Floats]:
+        texts = self._texts(table.tokens, table.is_tokenised)
+        sources = None
+        if self.needs_sources:
+            if table.sources is None:
+                raise InputError(
+                    f"hf:{self.name} translates, so it needs the source text; give --source"
+                )
+            sources = [self.prompt + source for source in table.sources]
+        pieces = self.encode(texts)
+        limit = getattr(self.config, "max_position_embeddings", None)
+        for row in np.flatnonzero(pieces.lengths >= (limit or np.inf))[:1]:
+            problem = f"longer than the {limit} tokens that hf:{self.name} reads; translate shorter segments"
+            raise InputError.at(table.path, table.hypotheses.line_numbers[row], problem)
+        scores = self.log_probabilities(pieces, group_of(table.offsets), sources)
+        return {"text": scores, "tokens": pieces.lengths.astype(np.float64)}
+
+    def _texts(self, tokens: Tokens, tokenised: bool) -> list[str]:
+        return detokenised(tokens, self.language) if tokenised else tokens.lines()
+
+    def encode(self, texts: list[str]) -> Tokens:
+        """The model's token numbers, without the first and last special ones."""
+        if self.needs_sources:
+            found = [ids[:-1] for ids in self.tokenizer(text_target=texts)["input_ids"]]
+        else:
+            found = self.tokenizer(
+                [self.prompt + text for text in texts], add_special_tokens=False
+            )["input_ids"]
+        ids = np.fromiter((token for ids in found for token in ids), np.int32)
+        return Tokens([], ids, offsets_of([len(ids) for ids in found]))
+
+    @property
+    def boundaries(self) -> tuple[int, int]:
+        """The tokens that start and end a sentence."""
+        end = self.tokenizer.eos_token_id
+        start = (
+            self.config.decoder_start_token_id
+            if self.needs_sources
+            else self.tokenizer.bos_token_id
+        )
+        if end is None:
+            raise InputError(
+                f"hf:{self.name}: has no end-of-text token; give a model that writes text"
+            )
+        return end if start is None else start, end
+
+    @torch.inference_mode()
+    def log_probabilities(
+        self, pieces: Tokens, sentences: Ints, sources: list[str] | None
+    ) -> Floats:
+        token_bytes = (
+            8 * self.config.num_hidden_layers * self.config.hidden_size * (3 if sources else 1)
+        )
+        scores = np.empty(len(pieces))
+        with progress("scoring", len(pieces), " hypotheses") as bar:
+            for rows in batches(pieces.offsets, CACHE_BYTES[self.device.type] // token_bytes):
+                part, roots, context = pieces.take(rows), np.zeros(len(rows), np.int64), {}
+                if sources:
+                    distinct, roots = np.unique(sentences[rows], return_inverse=True)
+                    context = self._encoded([sources[sentence] for sentence in distinct])
+                tree = PrefixTree.build(
+                    part.ids + 1, part.offsets, roots
+                )  # symbol 0 is the tree's END
+                scores[rows] = tree.path_sums(
+                    self._edge_scores(tree, roots.max() + 1, context)[:, None]
+                )[:, 0]
+                bar.update(len(rows))
+        return scores
+
+    def _encoded(self, sources: list[str]) -> dict[str, Tensor]:
+        batch = self.tokenizer(sources, padding=True, return_tensors="pt").to(self.device)
+        states = self.model.get_encoder()(
+            input_ids=batch.input_ids, attention_mask=batch.attention_mask
+        )[0]
+        return {"states": states, "mask": batch.attention_mask}
+
+    def _edge_scores(self, tree: PrefixTree, root_count: int, context: dict[str, Tensor]) -> Floats:
+        start, end = self.boundaries
+        parents = torch.from_numpy(tree.parents).to(self.device)
+        targets = torch.from_numpy(np.where(tree.symbols, tree.symbols - 1, end)).to(self.device)
+        tokens, cache = torch.full((root_count,), start, device=self.device), None
+        scores = torch.empty(len(parents), device=self.device)
+        for edges, onward in tree.levels():
+            inputs = {"input_ids": tokens[:, None]}
+            if context:
+                inputs = {
+                    "decoder_input_ids": tokens[:, None],
+                    "attention_mask": context["mask"],
+                    "encoder_outputs": (context["states"],),
+                }  # type: ignore[dict-item]
+            output = self.model(**inputs, past_key_values=cache, use_cache=True)
+            logits, sources = output.logits[:, 0], parents[edges]
+            scores[edges] = logits.log_softmax(1)[sources, targets[edges]]
+            tokens, cache = targets[onward], output.past_key_values
+            cache.reorder_cache(parents[onward])
+            context = {name: value[parents[onward]] for name, value in context.items()}
+        return scores.cpu().numpy()

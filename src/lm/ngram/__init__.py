@@ -1,0 +1,1 @@
+"""n-gram models: Kneser-Ney training, and scoring through KenLM."""

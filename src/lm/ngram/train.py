@@ -1,0 +1,54 @@
+"""From a text to an ARPA file, over words or another factor."""
+
+from pathlib import Path
+
+from lm.corpus import Corpus
+from lm.factors.learn import learn_lexicon, settle
+from lm.factors.tags import word_of
+from lm.ngram.arpa import arpa_chunks
+from lm.ngram.kneser_ney import SPECIAL_WORDS, estimate
+from lm.ngram.scorer import ARPA, FACTOR_NGRAMS, FactorSettings, as_classes
+from lm.settings import FACTORS, Factoring
+from rescoring.errors import InputError, check_choice
+from rescoring.files import AnyPath, check_output, check_output_file, write_whole
+from rescoring.store import check_replaceable, publish, seal, workspace
+from wiki.index import Index
+
+MAX_ORDER = 6  # the most that kenlm reads, unless it is built for more
+
+
+def train_ngrams(
+    source: AnyPath, out: Path, order: int, factor: str, factoring: Factoring, index: Index | None
+) -> list[int]:
+    """Returns the number of n-grams of each order.
+
+    Over words the model is one ARPA file. Over another factor it is a folder, which also holds
+    the tables that label text.
+    """
+    check_choice("factor", factor, FACTORS)
+    if not 2 <= order <= MAX_ORDER:
+        raise InputError(f"cannot train order {order}; KenLM reads orders 2 to {MAX_ORDER}")
+    factoring = settle(factoring, [factor], index)
+    check_output(out, [source])
+    if factor != "word":
+        check_replaceable(out, FACTOR_NGRAMS)
+    else:
+        check_output_file(out, [source, *([index.path] if index else [])])
+    with workspace(out, [order, factor, factoring]) as folder:
+        corpus = Corpus.read(source, factoring, folder / "ids")
+        if factor == "word":
+            # The format keeps these words for itself.
+            tokens = corpus.tokens.rewritten(
+                lambda w: [] if word_of(w) in SPECIAL_WORDS else [word_of(w)]
+            )
+            orders = estimate(tokens, order)
+            write_whole(out, arpa_chunks(orders, tokens.words))
+        else:
+            lexicon = learn_lexicon(corpus, [factor], factoring, index)
+            tokens = as_classes(corpus.tokens, lexicon, factor)
+            orders = estimate(tokens, order)
+            write_whole(folder / "model" / ARPA, arpa_chunks(orders, tokens.words))
+            lexicon.save(folder / "model")
+            seal(folder / "model", FACTOR_NGRAMS, FactorSettings(factor))
+            publish(folder / "model", out, FACTOR_NGRAMS)
+    return [len(grams.words) for grams in orders]

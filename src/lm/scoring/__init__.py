@@ -1,0 +1,1 @@
+"""Scoring hypotheses with the LSTM, over a tree of their shared prefixes."""

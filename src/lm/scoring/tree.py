@@ -1,0 +1,84 @@
+"""The prefix tree of some sentences, laid out one depth after another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rescoring.arrays import Floats, Ints
+from rescoring.compiled import FREE, hash_keys, kernel, slot_of
+
+END = 0
+
+
+@dataclass(frozen=True)
+class PrefixTree:
+    """Edge e leads by symbols[e] from the node numbered parents[e] within its depth.
+
+    The edges that leave depth d start at bounds[d, 0]. Those before bounds[d, 1] lead to the nodes
+    of depth d + 1, in order; the rest, up to bounds[d + 1, 0], are END and close a sentence.
+    """
+
+    parents: Ints
+    symbols: Ints
+    bounds: Ints
+    last_edges: Ints  # per sentence
+
+    @classmethod
+    def build(cls, symbols: Ints, offsets: Ints, roots: Ints) -> "PrefixTree":
+        """Sentences share prefixes only under the same root. No symbol may be END."""
+        return cls(*_build(symbols, offsets, roots))
+
+    def levels(self) -> list[tuple[slice, slice]]:
+        """For each depth, all its edges and those of them that lead on."""
+        starts, middles = self.bounds.T.tolist()
+        spans = zip(starts, middles, starts[1:], strict=False)
+        return [(slice(start, end), slice(start, middle)) for start, middle, end in spans]
+
+    def path_sums(self, values: Floats) -> Floats:
+        """Sum values, given as (edges, columns), along each sentence."""
+        return _accumulate(values.astype(np.float64), self.parents, self.bounds)[self.last_edges]
+
+
+def batches(offsets: Ints, words: int) -> list[Ints]:
+    """Runs of neighbouring sentences, which share the most, of about this many words and ends."""
+    rows = np.arange(len(offsets) - 1)
+    return np.split(rows, np.flatnonzero(np.diff((offsets[:-1] + rows) // max(1, words))) + 1)
+
+
+@kernel
+def _build(symbols: Ints, offsets: Ints, roots: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+    count = len(offsets) - 1
+    lengths = offsets[1:] - offsets[:-1]
+    parents = np.empty(lengths.sum() + count, np.int64)
+    edge_symbols = np.empty(len(parents), np.int64)
+    bounds = np.empty((lengths.max() + 2, 2), np.int64)
+    last_edges = np.empty(count, np.int64)
+    nodes, active, edges = roots.astype(np.int64), np.arange(count), 0
+    for depth in range(len(bounds) - 1):
+        keys = hash_keys(len(active))
+        numbers = np.empty(len(keys), np.int64)
+        for ending in range(2):
+            bounds[depth, ending] = edges
+            for sentence in active:
+                if (lengths[sentence] == depth) == ending:
+                    symbol = END if ending else symbols[offsets[sentence] + depth]
+                    key = nodes[sentence] << 32 | symbol
+                    slot = slot_of(keys, key)
+                    if keys[slot] == FREE:
+                        keys[slot], numbers[slot] = key, edges
+                        parents[edges], edge_symbols[edges] = nodes[sentence], symbol
+                        edges += 1
+                    last_edges[sentence] = numbers[slot]
+                    nodes[sentence] = numbers[slot] - bounds[depth, 0]
+        active = active[lengths[active] > depth]
+    bounds[-1] = edges
+    return parents[:edges], edge_symbols[:edges], bounds, last_edges
+
+
+@kernel
+def _accumulate(values: Floats, parents: Ints, bounds: Ints) -> Floats:
+    for depth in range(1, len(bounds) - 1):
+        for edge in range(bounds[depth, 0], bounds[depth + 1, 0]):
+            for column in range(values.shape[1]):
+                values[edge, column] += values[bounds[depth - 1, 0] + parents[edge], column]
+    return values

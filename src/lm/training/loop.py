@@ -1,0 +1,172 @@
+"""A training loop with validation, early stopping and checkpoints, for any torch module."""
+
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import Tensor, nn
+
+from lm.model import Validation
+from lm.settings import Training
+from lm.training.team import Team
+from rescoring.arrays import Ints
+from rescoring.devices import has_bfloat16
+from rescoring.errors import InputError
+from rescoring.files import write_whole
+from rescoring.progress import log, progress
+
+CHECKPOINT_SECONDS = 30
+MIN_VALIDATIONS = 6
+WARM_UP_SHARE = 0.02
+
+
+class Task(Protocol):
+    def batches(self, rng: np.random.Generator) -> Sequence[Ints]:
+        """One pass over the training rows. Every pass has the same number of batches."""
+
+    def loss(self, rows: Ints) -> Tensor: ...
+
+    def perplexity(self) -> dict[str, float]:
+        """On held-out data. The weights with the least product of these are kept."""
+
+
+class Position(msgspec.Struct):
+    step: int = 0
+    history: list[Validation] = []
+
+    @property
+    def best(self) -> Validation:
+        return min(self.history, key=lambda validation: math.prod(validation.perplexity.values()))
+
+
+class Trainer:
+    """Every step's randomness follows from its number, so a resumed run equals an unbroken one."""
+
+    def __init__(
+        self, module: nn.Module, task: Task, settings: Training, checkpoint: Path, team: Team
+    ) -> None:
+        self.module, self.task, self.settings = module, task, settings
+        self.checkpoint, self.team = checkpoint, team
+        self.mixed = settings.mixed_precision and has_bfloat16(team.device)
+        self.optimiser = _optimiser(module, settings)
+        self.position = Position()
+        self.best_weights: dict[str, Tensor] = {}
+        self.epoch_steps = math.ceil(len(self._batches(0)) / team.size)
+        self.steps = self.epoch_steps * (settings.epochs or 1)
+
+    def run(self) -> Position:
+        """Train, and leave the module with the weights that validated best."""
+        self._restore()
+        position, saved_at = self.position, time.monotonic()
+        interval = max(1, min(self.epoch_steps, self.steps // MIN_VALIDATIONS))
+        batches: Sequence[Ints] = ()
+        with progress("training", self.steps, " batches", position.step) as bar:
+            while position.step < self.steps and not self._has_stalled():
+                epoch, number = divmod(position.step, self.epoch_steps)
+                if number == 0 or not batches:
+                    batches = self._batches(epoch)
+                self._step(batches[(number * self.team.size + self.team.rank) % len(batches)])
+                position.step += 1
+                if (self.steps - position.step) % interval == 0 and 2 * position.step >= interval:
+                    found = self._validate()
+                    bar.set_postfix(
+                        {f"{k} perplexity": f"{v:.1f}" for k, v in found.items()}, False
+                    )
+                if self.team.leads and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+                    self._save()
+                    saved_at = time.monotonic()
+                bar.update()
+        self.module.load_state_dict(self.best_weights)
+        return position
+
+    def _batches(self, epoch: int) -> Sequence[Ints]:
+        return self.task.batches(np.random.default_rng([self.settings.seed, epoch]))
+
+    def _step(self, rows: Ints) -> None:
+        turn = self.position.step * self.team.size + self.team.rank
+        torch.manual_seed((self.settings.seed * 1_000_003 + turn) % (1 << 63))
+        done = (self.position.step + 0.5) / self.steps
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.settings.learning_rate * min(done / WARM_UP_SHARE, 1 - done)
+        with torch.autocast(self.team.device.type, torch.bfloat16, enabled=self.mixed):
+            loss = self.task.loss(rows)
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.team.average(
+            weight.grad for weight in self.module.parameters() if weight.grad is not None
+        )
+        nn.utils.clip_grad_norm_(self.module.parameters(), 1.0, foreach=True)
+        self.optimiser.step()
+
+    def _validate(self) -> dict[str, float]:
+        self.module.eval()
+        with torch.no_grad():
+            found = {k: v if math.isfinite(v) else 0 for k, v in self.task.perplexity().items()}
+        self.module.train()
+        # All processes must stop at the same step, so all take the leader's figures.
+        perplexity: dict[str, float] = msgspec.json.decode(
+            self.team.leaders(msgspec.json.encode(found))
+        )
+        if not all(perplexity.values()):
+            raise InputError("training diverged; lower --learning-rate")
+        validation = Validation(self.position.step / self.epoch_steps, perplexity)
+        self.position.history.append(validation)
+        if self.position.best is validation:
+            self.best_weights = {k: v.clone() for k, v in self.module.state_dict().items()}
+        return perplexity
+
+    def _has_stalled(self) -> bool:
+        history, patience = self.position.history, self.settings.patience
+        return len(history) > patience and self.position.best not in history[-patience:]
+
+    def _save(self) -> None:
+        position = torch.tensor(list(msgspec.json.encode(self.position)), dtype=torch.uint8)
+        groups = {
+            "now": self.module.state_dict(),
+            "best": self.best_weights,
+            "position": {"": position},
+        }
+        groups.update({str(n): state for n, state in self.optimiser.state_dict()["state"].items()})
+        tensors = {f"{g}/{k}": v.cpu().clone() for g in groups for k, v in groups[g].items()}
+        write_whole(self.checkpoint, [save(tensors)])
+
+    def _restore(self) -> None:
+        data = self.team.leaders(self.checkpoint.read_bytes() if self.checkpoint.exists() else b"")
+        if not data:
+            return
+        try:
+            tensors = load(data)
+        except SafetensorError:
+            log.warning(f"{self.checkpoint}: damaged, so training starts again")
+            return
+        groups: dict[str, dict[str, Tensor]] = {"best": {}}
+        for name, tensor in tensors.items():
+            group, _, key = name.partition("/")
+            groups.setdefault(group, {})[key] = tensor
+        self.position = msgspec.json.decode(
+            bytes(groups.pop("position")[""].tolist()), type=Position
+        )
+        self.module.load_state_dict(groups.pop("now"))
+        self.best_weights = groups.pop("best")
+        states = {int(number): state for number, state in groups.items()}
+        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": states})
+        log.info(f"resuming at {self.position.step / self.steps:.0%} of the training")
+
+
+def _optimiser(module: nn.Module, settings: Training) -> torch.optim.Optimizer:
+    matrices = [weight for weight in module.parameters() if weight.dim() > 1]
+    biases = [weight for weight in module.parameters() if weight.dim() <= 1]
+    groups = [
+        {"params": matrices, "weight_decay": settings.weight_decay or 0},
+        {"params": biases, "weight_decay": 0},
+    ]
+    if settings.optimiser == "sgd":
+        return torch.optim.SGD(groups, settings.learning_rate)
+    return torch.optim.AdamW(groups, settings.learning_rate, (0.9, 0.99), fused=True)
