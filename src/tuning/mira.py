@@ -1,0 +1,103 @@
+"""k-best batch MIRA (Cherry and Foster 2012), with Moses's settings."""
+
+import numpy as np
+
+from rescoring.arrays import Floats, Ints
+from rescoring.compiled import kernel
+from rescoring.metrics.formulas import merit
+from tuning.problem import Lists, Problem, add_row, first_highest, list_buffer, score_list
+from tuning.settings import Tuning
+
+EPOCHS, MAX_STEP, DECAY = 60, 0.01, 0.999
+# Gains change slowly with the background, and computing them is most of an epoch's work.
+EPOCHS_PER_REFRESH = 10
+
+
+def mira(problem: Problem, settings: Tuning) -> Floats:
+    """The running average of the weights, at the epoch where it scored best."""
+    rng = np.random.default_rng(settings.seed)
+    lists, counts = problem.lists, problem.counts
+    weights, average, averages = problem.start.copy(), np.zeros(len(problem.start)), []
+    firsts = counts[problem.winners(weights)[0]]
+    background, gains = firsts.mean(0) / (1 - DECAY), np.zeros(len(counts))
+    # A sentence's part in the background's score, in about matched words, as in the paper.
+    scale = background[1] / 100
+    for epoch in range(EPOCHS):
+        if epoch % EPOCHS_PER_REFRESH == 0:
+            _gains_in_context(problem.formula, lists, counts, background, scale, gains)
+        order = rng.permutation(problem.sentence_count)
+        bounds = (problem.lower, problem.upper)
+        average += _epoch(lists, counts, gains, order, weights, background, *bounds)
+        averages.append(problem.clip(average / (epoch + 1)))
+    return problem.no_worse_than_start(averages[problem.merits(np.array(averages)).argmax()])
+
+
+@kernel
+def _gains_in_context(
+    formula: int, lists: Lists, counts: Ints, background: Floats, scale: float, gains: Floats
+) -> None:
+    sums = np.empty(len(background))
+    for sentence in range(len(lists.starts)):
+        for row in range(lists.starts[sentence], lists.ends[sentence]):
+            for column in range(len(sums)):
+                sums[column] = background[column] + counts[row, column]
+            gains[row] = scale * merit(formula, sums)
+
+
+@kernel
+def _epoch(
+    lists: Lists,
+    counts: Ints,
+    gains: Floats,
+    order: Ints,
+    weights: Floats,
+    background: Floats,
+    lower: Floats,
+    upper: Floats,
+) -> Floats:
+    """Updates the weights and the background, and returns the epoch's mean weights."""
+    hopes, fears = list_buffer(lists), list_buffer(lists)
+    change, late = np.zeros(len(weights)), np.zeros(len(weights))
+    for position, sentence in enumerate(order):
+        start, count = lists.starts[sentence], score_list(lists, sentence, weights, hopes)
+        for i in range(count):
+            gain = gains[np.uint64(start + i)]
+            hopes[i], fears[i] = hopes[i] + gain, hopes[i] - gain
+        hope, fear = first_highest(hopes, count), first_highest(fears, count)
+        for column in range(len(background)):
+            background[column] = DECAY * background[column] + counts[start + hope, column]
+        loss = fears[fear] - fears[hope]
+        if loss <= 0:
+            continue
+        add_row(lists, start + hope, 1.0, change)
+        add_row(lists, start + fear, -1.0, change)
+        touched = _features_of(lists, start + hope, start + fear, change, lower, upper)
+        length = 1e-12
+        for feature in touched:
+            length += change[feature] ** 2
+        step = min(MAX_STEP, loss / length)
+        for feature in touched:
+            new = min(
+                max(weights[feature] + step * change[feature], lower[feature]), upper[feature]
+            )
+            late[feature] += (new - weights[feature]) * position
+            weights[feature], change[feature] = new, 0
+    return weights - late / len(order)
+
+
+@kernel
+def _features_of(
+    lists: Lists, a: int, b: int, change: Floats, lower: Floats, upper: Floats
+) -> Ints:
+    """The distinct features of two rows, so that an update costs no more than they do."""
+    offsets, columns, _ = lists.sparse
+    features = np.arange(len(lists.dense), dtype=np.int32)
+    if len(columns):
+        both = np.concatenate(
+            (columns[offsets[a] : offsets[a + 1]], columns[offsets[b] : offsets[b + 1]])
+        )
+        features = np.concatenate((features, np.unique(both)))
+    for feature in features:
+        if lower[feature] == upper[feature]:
+            change[feature] = 0
+    return features

@@ -1,0 +1,146 @@
+"""What a tuner sees: scaled features, metric counts, and the rows of each sentence."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rescoring.arrays import Bools, Floats, Ints, blocks
+from rescoring.compiled import inlined, kernel
+from rescoring.metrics.formulas import merits
+from rescoring.sparse import SparseRows
+from rescoring.threads import in_parallel
+
+
+class Lists(NamedTuple):
+    """Sentence s has the rows starts[s] to ends[s], so a subset of sentences copies nothing.
+
+    A weight vector has the dense features first, then the sparse ones.
+    """
+
+    starts: Ints
+    ends: Ints
+    dense: Floats  # (features, rows): centred within each list, at unit deviation
+    sparse: SparseRows  # its columns count on from the dense ones
+
+
+@dataclass(frozen=True)
+class Problem:
+    lists: Lists
+    counts: Ints
+    gains: Floats  # of each row alone
+    formula: int
+    start: Floats  # gives scores of about unit deviation within a list
+    lower: Floats
+    upper: Floats
+    length_direction: Floats  # weights whose score is the length, at unit deviation; or zeros
+
+    @property
+    def sentence_count(self) -> int:
+        return len(self.lists.starts)
+
+    @property
+    def free(self) -> Bools:
+        return self.lower < self.upper
+
+    @property
+    def is_scale_free(self) -> bool:
+        """Whether the bounds hold for any positive multiple of weights that meet them."""
+        bounds = np.append(self.lower, self.upper)
+        return not bounds[np.isfinite(bounds)].any()
+
+    def subset(self, sentences: Ints) -> "Problem":
+        starts, ends = self.lists.starts[sentences], self.lists.ends[sentences]
+        return replace(self, lists=self.lists._replace(starts=starts, ends=ends))
+
+    def parts(self) -> list[Lists]:
+        """Pieces for threads. They do not depend on the thread count, so neither do sums."""
+        starts, ends = self.lists.starts, self.lists.ends
+        size = max(1, (len(starts) << 15) // int((ends - starts).sum()))
+        return [
+            self.lists._replace(starts=starts[s], ends=ends[s]) for s in blocks(len(starts), size)
+        ]
+
+    def winners(self, weights: Floats) -> Ints:
+        """The best row of each sentence under each row of weights: (weights, sentences)."""
+        weights = np.atleast_2d(weights)
+        return np.hstack(list(in_parallel(lambda part: _winners(part, weights), self.parts())))
+
+    def merits(self, weights: Floats) -> Floats:
+        return self.merits_of(self.winners(weights))
+
+    def merits_of(self, winners: Ints) -> Floats:
+        return merits(self.formula, self.counts[winners].sum(1, np.float64))
+
+    def clip(self, weights: Floats) -> Floats:
+        return weights.clip(self.lower, self.upper)
+
+    def normalised(self, weights: Floats) -> Floats:
+        """Weights that give scores of unit deviation within a list."""
+        spread = sum(in_parallel(lambda part: _variances(part, weights), self.parts()))
+        return weights / (np.sqrt(spread / self.sentence_count) or 1)
+
+    def no_worse_than_start(self, weights: Floats) -> Floats:
+        start, tuned = self.merits(np.array([self.start, weights]))
+        return weights if tuned > start else self.start
+
+
+@inlined
+def score_list(lists: Lists, sentence: int, weights: Floats, out: Floats) -> int:
+    """Put a sentence's scores at the front of `out`, and return their number."""
+    start, count = lists.starts[sentence], lists.ends[sentence] - lists.starts[sentence]
+    dense, (offsets, columns, values) = lists.dense, lists.sparse
+    for i in range(count):
+        out[i] = 0
+    for feature in range(len(dense)):
+        weight = weights[feature]
+        if weight:
+            for i in range(count):
+                out[i] += weight * dense[feature, np.uint64(start + i)]
+    if len(values):
+        for i in range(count):
+            for k in range(offsets[start + i], offsets[start + i + 1]):
+                out[i] += weights[columns[k]] * values[k]
+    return count
+
+
+@inlined
+def add_row(lists: Lists, row: int, factor: float, out: Floats) -> None:
+    """Add a multiple of a row's features to a weight vector."""
+    for feature in range(len(lists.dense)):
+        out[feature] += factor * lists.dense[feature, row]
+    for k in range(lists.sparse.offsets[row], lists.sparse.offsets[row + 1]):
+        out[lists.sparse.columns[k]] += factor * lists.sparse.values[k]
+
+
+@inlined
+def first_highest(values: Floats, count: int) -> int:
+    best, top = 0, values[0]
+    for i in range(1, count):
+        if values[i] > top:
+            best, top = i, values[i]
+    return best
+
+
+@kernel
+def list_buffer(lists: Lists) -> Floats:
+    return np.empty((lists.ends - lists.starts).max())
+
+
+@kernel
+def _winners(lists: Lists, weights: Floats) -> Ints:
+    winners, scores = np.empty((len(weights), len(lists.starts)), np.int64), list_buffer(lists)
+    for sentence in range(len(lists.starts)):
+        for i in range(len(weights)):
+            count = score_list(lists, sentence, weights[i], scores)
+            winners[i, sentence] = lists.starts[sentence] + first_highest(scores, count)
+    return winners
+
+
+@kernel
+def _variances(lists: Lists, weights: Floats) -> float:
+    total, scores = 0.0, list_buffer(lists)
+    for sentence in range(len(lists.starts)):
+        count = score_list(lists, sentence, weights, scores)
+        total += scores[:count].var()
+    return total

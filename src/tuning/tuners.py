@@ -1,0 +1,58 @@
+"""The tuners by name, their combinations, and cross-validation."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rescoring.arrays import Floats, Ints
+from rescoring.progress import log
+from tuning.listnet import listnet
+from tuning.mert import mert
+from tuning.mira import mira
+from tuning.pro import pro
+from tuning.problem import Problem
+from tuning.settings import Tuning
+
+Tuner = Callable[[Problem, Tuning], Floats]
+
+SINGLE_TUNERS: dict[str, Tuner] = {"listnet": listnet, "mert": mert, "mira": mira, "pro": pro}
+CHOOSING_FOLDS = 4
+
+
+def held_out_winners(tuner: Tuner, problem: Problem, settings: Tuning, folds: int) -> Ints:
+    """Each sentence's winner under weights tuned without it.
+
+    A fold is a run of neighbouring sentences, so that it seldom shares a document with the rest.
+    """
+    sentences = np.arange(problem.sentence_count)
+    winners = []
+    for fold in np.array_split(sentences, min(folds, len(sentences))):
+        weights = tuner(problem.subset(np.setdiff1d(sentences, fold)), settings)
+        winners.append(problem.subset(fold).winners(weights)[0])
+    return np.concatenate(winners)
+
+
+def auto(problem: Problem, settings: Tuning) -> Floats:
+    """The single tuner that cross-validates best. The earlier one wins a tie."""
+    if problem.sentence_count < CHOOSING_FOLDS:
+        return listnet(problem, settings)
+    winners = [
+        held_out_winners(t, problem, settings, CHOOSING_FOLDS) for t in SINGLE_TUNERS.values()
+    ]
+    found = problem.merits_of(np.array(winners))
+    name = list(SINGLE_TUNERS)[found.argmax()]
+    log.info(f"{name} cross-validates best on {problem.sentence_count} sentences")
+    return SINGLE_TUNERS[name](problem, settings)
+
+
+def average(problem: Problem, settings: Tuning) -> Floats:
+    return mean_weights(problem, [tuner(problem, settings) for tuner in SINGLE_TUNERS.values()])
+
+
+def mean_weights(problem: Problem, weights: list[Floats]) -> Floats:
+    if problem.is_scale_free:
+        weights = list(map(problem.normalised, weights))
+    return problem.no_worse_than_start(problem.clip(np.mean(weights, axis=0)))
+
+
+TUNERS: dict[str, Tuner] = {**SINGLE_TUNERS, "auto": auto, "average": average}
