@@ -1,0 +1,3 @@
+from wikirescore.cli import main
+
+main()

@@ -1,0 +1,124 @@
+"""Rescoring: from a list and weights to the best translations."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from rescoring.arrays import Floats, Ints, group_of
+from rescoring.errors import InputError
+from rescoring.files import AnyPath
+from rescoring.formats.writing import list_lines
+from rescoring.scorers.protocol import UNKNOWN
+from rescoring.table import Table, best_rows
+from rescoring.weights import Weights
+from tuning.columns import matching_names
+from wikirescore.api.lists import Nbest, as_list, missing_sentences, read_nbest, warn, with_first_id
+from wikirescore.api.scoring import Models, load_scorers, reload_scorers, with_scores
+from wikirescore.api.settings import Scoring
+
+
+class Change(msgspec.Struct, frozen=True):
+    id: int
+    before: str
+    after: str
+    rank: int  # the new winner's place in the decoder's list, from 1
+    contributions: dict[str, float]  # what each feature adds to its lead, largest first
+
+
+@dataclass(frozen=True)
+class Rescored:
+    table: Table
+    weights: Weights
+    scores: Floats
+
+    @cached_property
+    def winners(self) -> Ints:
+        return best_rows(self.scores, self.table.offsets)
+
+    @property
+    def translations(self) -> list[str]:
+        """One per sentence, as the decoder wrote it; empty where it wrote none."""
+        return self.table.texts(self.winners)
+
+    def top(self, count: int) -> Iterator[bytes]:
+        """Each sentence's best rows in their new order, as list lines with new totals."""
+        if count < 1:
+            raise InputError(f"cannot keep the top {count}; give 1 or more")
+        sentences = group_of(self.table.offsets)
+        order = np.lexsort((-self.scores, sentences))
+        kept = np.arange(len(order)) - self.table.offsets[sentences] < count
+        return list_lines(self.table, order[kept], self.scores)
+
+    def changes(self) -> list[Change]:
+        """The sentences whose translation is no longer the decoder's first choice."""
+        table, firsts = self.table, self.table.first_choices()
+        before, after, ranks = table.texts(firsts), self.translations, table.decoder_ranks()
+        derived = {name: table.column(name) for name in table.derived_names}
+        changes = []
+        for sentence, (old, new) in enumerate(
+            zip(firsts.tolist(), self.winners.tolist(), strict=True)
+        ):
+            if before[sentence] != after[sentence]:
+                was, now = (
+                    table.features.of_row(r) | {n: c[r] for n, c in derived.items()}
+                    for r in (old, new)
+                )
+                parts = {
+                    n: self.weights.values.get(n, 0) * float(now.get(n, 0) - was.get(n, 0))
+                    for n in was | now
+                }
+                ordered = {
+                    name: parts[name]
+                    for name in sorted(parts, key=lambda n: -parts[n])
+                    if parts[name]
+                }
+                number = sentence + (table.reading.first_id or 0)
+                changes.append(
+                    Change(number, before[sentence], after[sentence], int(ranks[new]) + 1, ordered)
+                )
+        return changes
+
+
+def rescore(
+    nbest: Nbest,
+    weights: Weights | AnyPath = "weights.json",
+    *,
+    models: Models = (),
+    by: str | Sequence[str] = (),
+    scoring: Scoring | None = None,
+) -> Rescored:
+    """Choose by the weights, which name their own models; or, with `by`, by those features' sum."""
+    scoring = scoring or Scoring()
+    if by:
+        table = read_nbest(nbest)
+        table = with_scores(table, load_scorers(models, scoring, table), scoring)
+        weights = Weights(dict.fromkeys(_summed_names(as_list(by), table), 1.0))
+    else:
+        weights = weights if isinstance(weights, Weights) else Weights.load(weights)
+        table = read_nbest(nbest, usual=weights.reading)
+        if (
+            weights.reading.first_id == 1
+            and table.reading.first_id is None
+            and not table.offsets[1]
+        ):
+            table = with_first_id(table, 1)
+        weights.check(table)
+        table = with_scores(table, reload_scorers(weights, models, scoring), scoring)
+        weights.check_scored(table)
+    warn(missing_sentences(table))
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = table.weighted_sums(weights.values)
+    for row in np.flatnonzero(~np.isfinite(scores))[:1]:
+        raise InputError.at(
+            table.path, table.hypotheses.line_numbers[row], "its score overflows; mend the line"
+        )
+    return Rescored(table, weights, scores)
+
+
+def _summed_names(patterns: list[str], table: Table) -> list[str]:
+    """A count of unknown words is no log-probability, so only its own name selects it."""
+    names = [name for pattern in patterns for name in matching_names(pattern, table.all_names)]
+    return [name for name in names if name in patterns or not name.endswith(f".{UNKNOWN}")]

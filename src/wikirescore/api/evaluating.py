@@ -1,0 +1,120 @@
+"""Scores, confidence intervals and significance."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from rescoring.errors import InputError, check_choice
+from rescoring.files import AnyPath, read_lines
+from rescoring.metrics.references import References, aligned
+from rescoring.settings import METRICS, Matching
+from rescoring.subwords import whole_words
+from rescoring.table import best_rows
+from rescoring.tokens import Tokens
+from tuning.significance import bootstrap_p, bootstrap_scores, interval, randomisation_p
+from wikirescore.api.lists import Nbest, Paths, as_list, read_nbest, settle_first_id, warn
+
+
+class Comparison(msgspec.Struct, frozen=True):
+    baseline: float
+    difference: float
+    interval: tuple[float, float]
+    bootstrap_p: float
+    randomisation_p: float
+
+
+class Evaluation(msgspec.Struct, frozen=True):
+    """With several runs, the score is their mean, and the tests are on the median run."""
+
+    metric: str
+    signature: str
+    score: float
+    interval: tuple[float, float]  # 95%, by the bootstrap over sentences
+    length_ratio: float
+    runs: list[float]
+    deviation: float | None  # between the runs
+    comparison: Comparison | None
+    oracle: float | None
+
+
+def evaluate(
+    translations: Paths,
+    refs: Paths,
+    *,
+    baseline: AnyPath | None = None,
+    nbest: Nbest | None = None,
+    metrics: str | Sequence[str] = "bleu",
+    matching: Matching | None = None,
+    seed: int = 1,
+) -> list[Evaluation]:
+    """Score a file of translations, or several from different tuner seeds.
+
+    With `nbest`, also give its oracle; its first choices are then the default baseline.
+    """
+    names: list[str] = as_list(metrics)
+    for name in names:
+        check_choice("metric", name, METRICS)
+    if seed < 0:
+        raise InputError(f"the seed must be 0 or more, not {seed}")
+    paths: list[AnyPath] = as_list(translations)
+    reference_paths: list[AnyPath] = as_list(refs)
+    outputs, files = (
+        [(path, read_lines(path)) for path in group] for group in (paths, reference_paths)
+    )
+    # Editors leave blank lines at the end, but a last translation can be empty too.
+    count = min(len(lines) for _, lines in outputs + files)
+    count = len(outputs[0][1]) if any(outputs[0][1][count:]) else count
+    if not outputs[0][1]:
+        raise InputError(f"{paths[0]}: empty; give one translation per line")
+
+    def words(path: AnyPath, lines: list[str]) -> Tokens:
+        return whole_words(Tokens.from_lines(aligned(lines, path, count, paths[0])))
+
+    runs = [words(*output) for output in outputs]
+    references = References.of(files, runs[0], count, paths[0], matching or Matching())
+    warn(*references.mismatches)
+    table = None if nbest is None else read_nbest(nbest)
+    compared = None if baseline is None else words(baseline, read_lines(baseline))
+    if table is not None:
+        table = settle_first_id(table, files[0][1])
+        aligned(outputs[0][1][:count], paths[0], table.sentence_count, table.path)
+        aligned([""] * table.sentence_count, table.path, count, paths[0])
+        if compared is None:
+            compared = table.tokens_of(table.first_choices())
+
+    evaluations = []
+    for metric in map(references.metric, names):
+        each = [references.counts(metric, run) for run in runs]
+        scores = [metric.score(counts.sum(0, np.float64)) for counts in each]
+        median = int(np.argsort(scores, kind="stable")[(len(runs) - 1) // 2])
+        resampled = np.array([bootstrap_scores(metric, counts, seed) for counts in each])
+        comparison = oracle = None
+        if compared is not None:
+            other = references.counts(metric, compared)
+            other_score = metric.score(other.sum(0, np.float64))
+            differences = resampled - bootstrap_scores(metric, other, seed)
+            comparison = Comparison(
+                other_score,
+                float(np.mean(scores)) - other_score,
+                interval(differences.mean(0)),
+                bootstrap_p(differences[median], scores[median] - other_score),
+                randomisation_p(metric, each[median], other, seed),
+            )
+        if table is not None:
+            gains = metric.gains(references.counts(metric, table.tokens, table.offsets))
+            oracle = references.score(metric, table.tokens_of(best_rows(gains, table.offsets)))
+        evaluations.append(
+            Evaluation(
+                metric.name,
+                references.signature(metric),
+                float(np.mean(scores)),
+                interval(resampled.mean(0)),
+                references.length_ratio(runs[median]),
+                scores,
+                float(np.std(scores, ddof=1)) if len(runs) > 1 else None,
+                comparison,
+                oracle,
+            )
+        )
+    return evaluations

@@ -1,0 +1,101 @@
+"""Building an index, and training language models."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from lm.settings import Architecture, Factoring, Training
+from rescoring.files import AnyPath, reading
+from wiki.index import Index
+from wiki.settings import DEFAULT_SPACES, Labelling
+from wikirescore.api.lists import Paths, as_list
+
+if TYPE_CHECKING:
+    from lm.model import ModelSettings
+
+
+def build_index(
+    path: AnyPath,
+    dumps: Paths = (),
+    *,
+    sql: Paths = (),
+    topics: Sequence[str] | None = None,
+    labelling: Labelling | None = None,
+    language: str | None = None,
+) -> Index:
+    """Build an index, or add what is missing. Without dumps, only named topics are added."""
+    from wiki import build
+
+    dump_paths, tables = ([Path(p) for p in as_list(paths)] for paths in (dumps, sql))  # type: ignore[arg-type]
+    spaces = (DEFAULT_SPACES if dump_paths else ()) if topics is None else as_list(topics)
+    return build.build_index(Path(path), dump_paths, tables, spaces, labelling, language)
+
+
+def train_lm(
+    text: AnyPath,
+    out: AnyPath,
+    *,
+    wiki: AnyPath | None = None,
+    factors: Sequence[str] | None = None,
+    architecture: Architecture | None = None,
+    factoring: Factoring | None = None,
+    training: Training | None = None,
+    device: str = "auto",
+) -> "ModelSettings":
+    """Train the LSTM on a text file, or on an index's articles.
+
+    `factors` sets the architecture's inputs and outputs. With neither given, they are the word
+    and, if there is an index, its category.
+    """
+    index = _index_for(text, wiki)
+    if factors is None and architecture is None:
+        factors = default_factors(index is not None)
+    architecture = architecture or Architecture()
+    if factors is not None:
+        architecture = msgspec.structs.replace(
+            architecture, inputs=tuple(factors), outputs=tuple(factors)
+        )
+    from lm.training.train import train
+
+    return train(
+        text,
+        Path(out),
+        architecture,
+        factoring or Factoring(),
+        training or Training(),
+        index,
+        device,
+    )
+
+
+def default_factors(has_index: bool) -> tuple[str, ...]:
+    return ("word", "category") if has_index else ("word",)
+
+
+def train_ngram(
+    text: AnyPath,
+    out: AnyPath,
+    *,
+    order: int = 5,
+    factor: str = "word",
+    wiki: AnyPath | None = None,
+    factoring: Factoring | None = None,
+) -> list[int]:
+    """Train a modified Kneser-Ney model, and return its number of n-grams of each order."""
+    index = _index_for(text, wiki)
+    from lm.ngram.train import train_ngrams
+
+    return train_ngrams(text, Path(out), order, factor, factoring or Factoring(), index)
+
+
+def _index_for(text: AnyPath, wiki: AnyPath | None) -> Index | None:
+    """Also refuses a missing text, before the slow imports."""
+    if Path(text).is_dir():
+        Index(text)
+        return Index(wiki or text)
+    if str(text) != "-" and not Path(text).is_fifo():
+        with reading(text):
+            pass
+    return None if wiki is None else Index(wiki)

@@ -1,0 +1,149 @@
+"""From what a user names as a model to a scorer, and from scorers to columns."""
+
+import runpy
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from rescoring.errors import InputError
+from rescoring.files import AnyPath
+from rescoring.scorers.cache import ScoreCache
+from rescoring.scorers.protocol import Scorer, add_scores, name_scorers
+from rescoring.scorers.simple import FunctionScorer, ScoringFunction
+from rescoring.store import kind_of
+from rescoring.table import Table
+from rescoring.weights import ScorerRecord, Weights
+from wikirescore.api.lists import Nbest, as_list, read_nbest
+from wikirescore.api.settings import Scoring
+
+Model = AnyPath | Scorer | ScoringFunction
+Models = Model | Sequence[Model]
+
+
+class ScorerType(NamedTuple):
+    accepts: Callable[[str], bool]
+    location: str  # module:class, imported only when it is needed
+    settings: tuple[str, ...] = ()  # the fields of Scoring that it takes
+    takes_path: bool = True
+
+
+# The first that accepts a name loads it.
+SCORER_TYPES = [
+    ScorerType(
+        lambda name: name == "consensus", "rescoring.scorers.consensus:Consensus", takes_path=False
+    ),
+    ScorerType(lambda name: name == "length", "rescoring.scorers.simple:Length", takes_path=False),
+    ScorerType(
+        lambda name: name.startswith("hf:"),
+        "lm.hugging_face:HuggingFaceScorer",
+        ("device", "language", "prompt"),
+    ),
+    ScorerType(
+        lambda name: kind_of(name) == "wikirescore n-gram model",
+        "lm.ngram.scorer:FactorKenlmScorer",
+    ),
+    ScorerType(
+        lambda name: Path(name).is_dir(),
+        "lm.scoring.scorer:LstmScorer",
+        ("device", "skip_normaliser", "topic_per"),
+    ),
+    ScorerType(lambda name: Path(name).is_file(), "lm.ngram.scorer:KenlmScorer", ("language",)),
+]
+
+
+class Loaded(NamedTuple):
+    scorer: Scorer
+    record: ScorerRecord
+
+
+def load_scorer(model: Model, scoring: Scoring) -> Loaded:
+    if isinstance(model, str) and model.startswith("py:"):
+        model = _function(model)
+    if isinstance(model, Scorer) or callable(model):
+        own = model if isinstance(model, Scorer) else FunctionScorer(model)
+        return Loaded(own, ScorerRecord(own.kind, own.fingerprint))
+    name = str(model)
+    found = next((scorer_type for scorer_type in SCORER_TYPES if scorer_type.accepts(name)), None)
+    if found is None:
+        raise InputError(
+            f"{name}: no such model; name a folder from train-lm, an ARPA or KenLM file, hf:NAME, "
+            "py:FILE:FUNCTION, consensus or length"
+        )
+    module, _, class_name = found.location.partition(":")
+    settings = {key: getattr(scoring, key) for key in found.settings if getattr(scoring, key)}
+    place = name.removeprefix("hf:")
+    scorer = getattr(import_module(module), class_name)(*[place] * found.takes_path, **settings)
+    settings.pop("device", None)
+    path = str(Path(place).resolve()) if found.takes_path and Path(place).exists() else None
+    prefix = name.removesuffix(place) if path else name
+    return Loaded(
+        scorer, ScorerRecord(scorer.kind, scorer.fingerprint, path, prefix or None, settings)
+    )
+
+
+def _function(name: str) -> Any:
+    file, _, function = name.removeprefix("py:").rpartition(":")
+    if not Path(file).is_file():
+        raise InputError(f"{name}: no file {file!r}; write py:FILE:FUNCTION")
+    found = runpy.run_path(file).get(function)
+    if not (callable(found) or isinstance(found, Scorer)):
+        raise InputError(f"{file}: defines no function {function!r}; write py:FILE:FUNCTION")
+    return found
+
+
+def load_scorers(models: Models, scoring: Scoring, table: Table) -> dict[str, Loaded]:
+    each: list[Model] = as_list(models)
+    loaded = [load_scorer(model, scoring) for model in each]
+    return dict(zip(name_scorers([entry.scorer for entry in loaded], table), loaded, strict=True))
+
+
+def reload_scorers(weights: Weights, models: Models, scoring: Scoring) -> dict[str, Loaded]:
+    """The scorers that tuning used. `models` supplies the user's own code, and models that moved."""
+    spare: list[Model] = as_list(models)
+    loaded = {}
+    for name, record in weights.scorers.items():
+        try:
+            settings = msgspec.convert({**record.settings, "device": scoring.device}, Scoring)
+        except msgspec.ValidationError as error:
+            raise InputError(f"{weights.origin}: {name}: {error}; tune again") from error
+        for model in spare:
+            entry = load_scorer(model, settings)
+            if (entry.record.kind, entry.record.fingerprint) == (record.kind, record.fingerprint):
+                spare.remove(model)
+                break
+        else:
+            entry = _from_record(name, record, settings, weights.origin)
+        loaded[name] = entry
+    if spare:
+        raise InputError(
+            f"{spare[0]}: not a model that {weights.origin} was tuned with; tune again"
+        )
+    return loaded
+
+
+def _from_record(name: str, record: ScorerRecord, settings: Scoring, origin: str) -> Loaded:
+    model = (record.name or "") + (record.path or "")
+    if not model or model.startswith("py:"):  # a weights file never makes code run
+        raise InputError(f"{origin}: {name} is your own code; name it again with --model")
+    if record.path and not Path(record.path).exists():
+        raise InputError(
+            f"{origin}: needs the model {record.path}; if it moved, name it with --model"
+        )
+    entry = load_scorer(model, settings)
+    if entry.record.fingerprint != record.fingerprint:
+        raise InputError(f"{model}: has changed since {origin} was tuned with it; tune again")
+    return entry
+
+
+def with_scores(table: Table, loaded: Mapping[str, Loaded], scoring: Scoring) -> Table:
+    scorers = {name: entry.scorer for name, entry in loaded.items()}
+    return add_scores(table, scorers, ScoreCache.default() if scoring.cache and scorers else None)
+
+
+def score(nbest: Nbest, models: Models, *, scoring: Scoring | None = None) -> Table:
+    """Add each model's columns to a list."""
+    table, scoring = read_nbest(nbest), scoring or Scoring()
+    return with_scores(table, load_scorers(models, scoring, table), scoring)

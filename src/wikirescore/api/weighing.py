@@ -1,0 +1,116 @@
+"""Tuning: from a list and its references to weights."""
+
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from rescoring.arrays import Ints
+from rescoring.errors import InputError
+from rescoring.files import AnyPath
+from rescoring.settings import Matching
+from rescoring.table import Table, best_rows
+from rescoring.weights import Weights
+from tuning.columns import make_problem
+from tuning.problem import Problem
+from tuning.settings import Tuning
+from tuning.tuners import TUNERS, held_out_winners, mean_weights
+from wikirescore.api.checking import shifted_references
+from wikirescore.api.lists import Nbest, Paths, missing_sentences, read_nbest, warn, with_references
+from wikirescore.api.scoring import Models, load_scorers, with_scores
+from wikirescore.api.settings import Scoring
+
+
+class TuningFigures(msgspec.Struct, frozen=True):
+    """Scores on the tuning list itself. Only `cross_validated` says what new text will gain."""
+
+    metric: str
+    signature: str
+    sentences: int
+    hypotheses: int
+    decoder: float
+    tuned: float
+    cross_validated: float | None
+    oracle: float
+    length_ratio: float  # of the tuned translations to the references
+    runs: list[float]  # each seed's own tuned score
+
+
+@dataclass(frozen=True)
+class Tuned:
+    weights: Weights
+    figures: TuningFigures
+
+
+def tune(
+    nbest: Nbest,
+    refs: Paths,
+    models: Models = (),
+    *,
+    tuning: Tuning | None = None,
+    start: Weights | AnyPath | None = None,
+    scoring: Scoring | None = None,
+    matching: Matching | None = None,
+) -> Tuned:
+    """Find weights for a list's features and the models' columns. `start` replaces the decoder's ranking."""
+    tuning, scoring, matching = tuning or Tuning(), scoring or Scoring(), matching or Matching()
+    table, references = with_references(read_nbest(nbest), refs, matching)
+    warn(missing_sentences(table), shifted_references(table, references))
+    if start is not None and not isinstance(start, Weights):
+        start = Weights.load(start)
+    loaded = load_scorers(models, scoring, table)
+    table = with_scores(table, loaded, scoring)
+    if start and not any(start.values.get(name) for name in table.all_names):
+        raise InputError(f"{start.origin}: weighs no feature of {table.path}; check the file")
+
+    metric = references.metric(tuning.metric)
+    counts = references.counts(metric, table.tokens, table.offsets)
+    problem, columns = make_problem(table, counts, metric, tuning, start.values if start else None)
+    if problem.sentence_count <= problem.free[: len(problem.lists.dense)].sum():
+        warn(f"{table.path}: no more sentences than features, so the weights may not carry over")
+    tuner = TUNERS[tuning.method]
+    runs = [
+        tuner(problem, msgspec.structs.replace(tuning, seed=tuning.seed + n))
+        for n in range(tuning.runs)
+    ]
+    vector = runs[0] if len(runs) == 1 else mean_weights(problem, runs)
+
+    silence = references.counts_of_silence(metric, np.flatnonzero(np.diff(table.offsets) == 0))
+
+    def score_of(rows: Ints) -> float:
+        return metric.score(counts[rows[rows >= 0]].sum(0, np.float64) + silence)
+
+    values = _real_weights(table, problem, columns.weights(vector), columns.weights(problem.start))
+    winners = best_rows(table.weighted_sums(values), table.offsets)
+    can_fold = tuning.folds and problem.sentence_count > 1
+    figures = TuningFigures(
+        metric.name,
+        references.signature(metric),
+        table.sentence_count,
+        len(table),
+        decoder=score_of(table.first_choices()),
+        tuned=score_of(winners),
+        cross_validated=score_of(held_out_winners(tuner, problem, tuning, tuning.folds))
+        if can_fold
+        else None,
+        oracle=score_of(best_rows(problem.gains, table.offsets)),
+        length_ratio=references.length_ratio(table.tokens_of(winners)),
+        runs=[score_of(problem.winners(run)[0]) for run in runs],
+    )
+    weights = Weights(
+        dict.fromkeys(table.names, 0.0) | values,
+        frozenset(table.features.sparse_names),
+        {name: entry.record for name, entry in loaded.items()},
+        msgspec.structs.replace(table.reading, tokenised=table.is_tokenised),
+        matching,
+    )
+    return Tuned(weights, figures)
+
+
+def _real_weights(
+    table: Table, problem: Problem, tuned: dict[str, float], start: dict[str, float]
+) -> dict[str, float]:
+    """Unscaling can turn a near-tie, so the promise to do no worse than the start is checked again."""
+    winners = np.array([best_rows(table.weighted_sums(w), table.offsets) for w in (tuned, start)])
+    found = problem.merits_of(winners[:, np.diff(table.offsets) > 0])
+    return tuned if found[0] >= found[1] else start

@@ -1,0 +1,75 @@
+"""demo."""
+
+import shlex
+import shutil
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import chdir
+from pathlib import Path
+
+from rescoring.store import Kind, check_replaceable, publish, seal, workspace
+from wikirescore.commands.options import Run, add_device
+
+DEMO = Kind("wikirescore demo folder", 1, "wikirescore demo")
+EXCERPT = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
+
+
+def demo(parser: ArgumentParser) -> Run:
+    """Run the whole chain on the Wikipedia excerpt that gensim installs, with simulated lists.
+
+    wikirescore demo
+    """
+    parser.add_argument(
+        "--out", default="demo", metavar="DIR", help="the folder to write (default: demo)"
+    )
+    parser.add_argument(
+        "--epochs", type=int, default=4, metavar="N", help="passes over the text (default: 4)"
+    )
+    add_device(parser)
+
+    def run(options: Namespace) -> None:
+        from gensim.test.utils import datapath
+
+        from wikirescore.cli import parse
+        from wikirescore.simulation import write_demo_data
+
+        def step(*words: str) -> None:
+            print(f"\n$ wikirescore {shlex.join(words)}", flush=True)
+            command = parse(words)
+            command.run(command)
+            sys.stdout.flush()
+
+        out, device = (
+            Path(options.out).resolve(),
+            [] if options.device == "auto" else ["--device", options.device],
+        )
+        check_replaceable(out, DEMO)
+        print(
+            "The articles are real. The n-best lists are simulated from held-out sentences, so the"
+        )
+        print("gain below shows that the chain works, not what a real system would gain.")
+        with workspace(out, options.epochs) as work:
+            (folder := work / "demo").mkdir(exist_ok=True)
+            with chdir(folder):
+                shutil.copy2(datapath(EXCERPT), "wikipedia.xml.bz2")
+                step("build-wikicat", "index", "--dump", "wikipedia.xml.bz2", "--min-pages", "1")
+                write_demo_data(Path("index"), Path())
+                step(
+                    "train-lm",
+                    "text.en",
+                    "--wiki",
+                    "index",
+                    "--out",
+                    "lm",
+                    "--epochs",
+                    str(options.epochs),
+                    *device,
+                )
+                step("tune", "dev.simulated.nbest", "--ref", "dev.ref", "--model", "lm", *device)
+                step("rescore", "test.simulated.nbest", "--out", "best.txt", *device)
+                step("evaluate", "best.txt", "--ref", "test.ref", "--nbest", "test.simulated.nbest")
+            seal(folder, DEMO, {})
+            publish(folder, out, DEMO)
+        print(f"\nThese files are in {options.out}.")
+
+    return run

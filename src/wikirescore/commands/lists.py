@@ -1,0 +1,68 @@
+"""check and score."""
+
+from argparse import ArgumentParser, Namespace
+
+import wikirescore
+from rescoring.errors import InputError
+from rescoring.settings import Matching
+from wikirescore.api.settings import Scoring
+from wikirescore.commands.options import (
+    Run,
+    add_json,
+    add_reading,
+    add_references,
+    add_scoring,
+    check_out,
+    read_list,
+    settings,
+)
+from wikirescore.commands.output import write_bytes, write_json, write_lines
+
+NBEST_HELP = "an n-best list, plain or compressed; - for standard input"
+
+
+def check(parser: ArgumentParser) -> Run:
+    """Report what is wrong or suspicious about a list. The status is 1 if anything is.
+
+    wikirescore check dev.nbest --ref dev.ref --model lm
+    """
+    parser.add_argument("nbest", help=NBEST_HELP)
+    add_json(parser)
+    add_references(parser, required=False)
+    add_scoring(parser)
+    add_reading(parser)
+
+    def run(options: Namespace) -> int:
+        scoring, matching = settings(Scoring(), options), settings(Matching(), options)
+        found = wikirescore.check(
+            read_list(options), options.ref, options.model, scoring=scoring, matching=matching
+        )
+        problems = [f"problem: {problem}" for problem in found.problems] or ["no problems found"]
+        write_json(found) if options.json else write_lines([*found.facts, *problems])
+        return 1 if found.problems else 0
+
+    return run
+
+
+def score(parser: ArgumentParser) -> Run:
+    """Write a list again with models' scores as more features, in Moses's format.
+
+    wikirescore score dev.nbest --model lm consensus > dev.scored.nbest
+    """
+    parser.add_argument("nbest", help=NBEST_HELP)
+    parser.add_argument("--out", metavar="FILE", help="(default: standard output)")
+    add_scoring(parser)
+    add_reading(parser)
+
+    def run(options: Namespace) -> None:
+        from rescoring.formats.writing import list_lines
+
+        if not (options.model or options.columns):
+            raise InputError("nothing to add; give --model or --columns")
+        check_out(options)
+        scored = wikirescore.score(
+            read_list(options), options.model, scoring=settings(Scoring(), options)
+        )
+        write_bytes(list_lines(scored), options.out)
+
+    return run

@@ -1,0 +1,201 @@
+"""train-lm and train-ngram."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+import wikirescore
+from lm.settings import FACTORS, PRESETS, SELF_NORMALISE, Factoring
+from rescoring.errors import InputError
+from wiki.settings import Retrieval
+from wikirescore.commands.index import add_retrieval
+from wikirescore.commands.options import (
+    SWITCH,
+    Run,
+    add_device,
+    add_json,
+    add_language,
+    names,
+    settings,
+    sizes,
+)
+from wikirescore.commands.output import aligned_pairs, write_json, write_lines
+
+
+def _add_text(parser: ArgumentParser, output: str) -> Any:
+    parser.add_argument(
+        "text", help="one sentence per line, plain or as word|TAG; or an index, for its articles"
+    )
+    parser.add_argument("--out", required=True, metavar="PATH", help=output)
+    parser.add_argument("--wiki", metavar="INDEX", help="a folder from build-wikicat")
+    add_json(parser)
+    group = parser.add_argument_group("factors")
+    add_language(group, "the index's")
+    group.add_argument(
+        "--lowercase", **SWITCH, help="lower-case the text, and so every list that the model scores"
+    )
+    group.add_argument(
+        "--categories-on",
+        choices=("all", "nouns"),
+        help="with nouns, other words get their tag (default: all)",
+    )
+    group.add_argument(
+        "--tag-in-context", **SWITCH, help="slow; otherwise a word has its most frequent tag"
+    )
+    return group
+
+
+def train_lm(parser: ArgumentParser) -> Run:
+    """Train the factored LSTM language model. The same command resumes an interrupted run.
+
+    wikirescore train-lm text.en --wiki index --out lm
+    wikirescore train-lm text.en --wiki index --out lm --factors word,pos,cluster100,cluster1000 --topic lsa
+    """
+    add = _add_text(parser, "the folder to write").add_argument
+    add(
+        "--factors",
+        type=names,
+        metavar="LIST",
+        help=f"any of {','.join(FACTORS)} (default: word, and category if there is an index)",
+    )
+    add(
+        "--output-factors",
+        type=names,
+        metavar="LIST",
+        help="the factors to predict (default: the same)",
+    )
+    add(
+        "--vocabulary",
+        type=int,
+        metavar="N",
+        help="words that have their own class (default: 10000)",
+    )
+
+    topics: Any = parser.add_argument_group("topic input")
+    topics.add_argument(
+        "--topic",
+        type=names,
+        metavar="RANK[,VECTORS]",
+        help="spaces from tfidf, lsa and lda: one ranks the articles, one gives their vectors",
+    )
+    topics.add_argument(
+        "--topic-connections", type=int, metavar="N", help="2 feeds it to both layers (default: 1)"
+    )
+    add_retrieval(topics)
+
+    add = parser.add_argument_group("network").add_argument
+    add(
+        "--preset",
+        choices=PRESETS,
+        default="default",
+        help="'paper' is plain SGD with the full softmax",
+    )
+    add("--layers", type=sizes, metavar="LIST", help="LSTM sizes (default: 100,200)")
+    add("--embedding", type=int, metavar="N", help="a word's size (default: 100)")
+    add("--reverse", **SWITCH, help="read from right to left")
+    add(
+        "--self-normalise",
+        type=float,
+        nargs="?",
+        const=SELF_NORMALISE,
+        metavar="WEIGHT",
+        help="allow scoring with --skip-normaliser",
+    )
+
+    group = parser.add_argument_group("training (the first four follow from the text's size)")
+    add = group.add_argument
+    add("--epochs", type=int, metavar="N", help="passes over the text")
+    add("--dropout", type=float, metavar="P", help="the share of units dropped")
+    add("--weight-decay", type=float, metavar="X", help="AdamW's")
+    add("--batch-words", type=int, metavar="N", help="words per step and process")
+    add("--learning-rate", type=float, metavar="X", help="at its peak (default: 0.012)")
+    add(
+        "--samples",
+        type=int,
+        metavar="N",
+        help="classes drawn per softmax; 0 for all (default: 768)",
+    )
+    add(
+        "--patience",
+        type=int,
+        metavar="N",
+        help="stop after N validations without a gain (default: 4)",
+    )
+    add(
+        "--float32",
+        dest="mixed_precision",
+        action="store_false",
+        default=None,
+        help="no mixed precision",
+    )
+    add("--seed", type=int, metavar="N", help="(default: 1)")
+    add_device(group)
+
+    def run(options: Namespace) -> None:
+        from wikirescore.api.making import default_factors
+
+        architecture, training = PRESETS[options.preset]
+        inputs = options.factors or default_factors(
+            bool(options.wiki) or Path(options.text).is_dir()
+        )
+        topic = None
+        if options.topic:
+            if len(options.topic) > 2:
+                raise InputError("--topic takes one space, or two")
+            topic = settings(Retrieval(rank=options.topic[0], vectors=options.topic[-1]), options)
+        trained = wikirescore.train_lm(
+            options.text,
+            options.out,
+            wiki=options.wiki,
+            architecture=settings(
+                architecture,
+                options,
+                inputs=inputs,
+                outputs=options.output_factors or inputs,
+                topic=topic,
+            ),
+            factoring=settings(Factoring(), options),
+            training=settings(training, options),
+            device=options.device,
+        )
+        if os.environ.get("RANK", "0") == "0":
+            rows = [
+                (f"{factor} perplexity", f"{value:.2f}")
+                for factor, value in trained.best.perplexity.items()
+            ]
+            write_json(trained) if options.json else write_lines(
+                aligned_pairs([*rows, ("model", options.out)])
+            )
+
+    return run
+
+
+def train_ngram(parser: ArgumentParser) -> Run:
+    """Train a modified Kneser-Ney n-gram model, in the ARPA format that KenLM reads.
+
+    wikirescore train-ngram text.en --out text.arpa
+    """
+    group = _add_text(parser, "an ARPA file; or a folder, for a factor other than the word")
+    group.add_argument(
+        "--factor", choices=FACTORS, default="word", help="what the n-grams are of (default: word)"
+    )
+    parser.add_argument(
+        "--order", type=int, default=5, metavar="N", help="from 2 to 6 (default: 5)"
+    )
+
+    def run(options: Namespace) -> None:
+        counts = wikirescore.train_ngram(
+            options.text,
+            options.out,
+            order=options.order,
+            factor=options.factor,
+            wiki=options.wiki,
+            factoring=settings(Factoring(), options),
+        )
+        rows = [(f"{n}-grams", f"{count:,}") for n, count in enumerate(counts, 1)]
+        write_json({"ngrams": counts}) if options.json else write_lines(
+            aligned_pairs([*rows, ("model", options.out)])
+        )
+
+    return run

@@ -1,0 +1,142 @@
+"""Options that several commands share."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+
+import wikirescore
+from lm.settings import TOPIC_UNITS
+from rescoring.files import check_output_file
+from rescoring.settings import FORMATS, TOKENISERS, Reading
+
+if TYPE_CHECKING:
+    from rescoring.table import Table
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+Run = Callable[[Namespace], int | None]
+MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+SWITCH: dict[str, Any] = {"action": "store_true", "default": None}
+
+
+def settings(base: S, options: Namespace, **others: Any) -> S:
+    """`base`, with the options that were given and are named like its fields."""
+    given = {name: getattr(options, name, None) for name in base.__struct_fields__} | others
+    fields = msgspec.structs.asdict(base) | {name: v for name, v in given.items() if v is not None}
+    return type(base)(**fields)
+
+
+def names(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, (name.strip().lower() for name in text.split(","))))
+
+
+def sizes(text: str) -> tuple[int, ...]:
+    return tuple(map(int, names(text)))
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+
+
+def add_device(parser: Any) -> None:
+    parser.add_argument(
+        "--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)"
+    )
+
+
+def add_language(parser: Any, default: str) -> None:
+    parser.add_argument(
+        "--lang",
+        dest="language",
+        type=str.lower,
+        metavar="CODE",
+        help=f"the text's language (default: {default})",
+    )
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("reading the list").add_argument
+    add(
+        "--format",
+        choices=FORMATS,
+        type=str.lower,
+        metavar="NAME",
+        help=f"{', '.join(FORMATS)} (default: recognised)",
+    )
+    add("--per-sentence", type=int, metavar="N", help="lines per sentence, for lists without ids")
+    add("--first-id", type=int, metavar="N", help="the id of the first sentence (default: 0)")
+    add("--source", metavar="FILE", help="the source sentences, one per line")
+    add(
+        "--columns",
+        metavar="FILE",
+        **MANY,
+        help="your own scores: a line of numbers per hypothesis",
+    )
+
+
+def read_list(options: Namespace, usual: Reading | None = None) -> "Table":
+    reading = settings(Reading(), options)
+    return wikirescore.read_nbest(
+        options.nbest, source=options.source, columns=options.columns, reading=reading, usual=usual
+    )
+
+
+def add_scoring(parser: ArgumentParser, model_help: str | None = None) -> None:
+    group = parser.add_argument_group("scoring")
+    kinds = "a folder from train-lm or train-ngram, an ARPA or KenLM file, hf:NAME, py:FILE:FUNCTION, consensus or length"
+    group.add_argument("--model", metavar="M", **MANY, help=model_help or kinds)
+    group.add_argument(
+        "--skip-normaliser", **SWITCH, help="far quicker; needs train-lm --self-normalise"
+    )
+    group.add_argument(
+        "--topic-per", choices=TOPIC_UNITS, help="what gets a topic vector (default: list)"
+    )
+    group.add_argument(
+        "--prompt", metavar="TEXT", help="what an hf: model reads first, such as T5's task"
+    )
+    group.add_argument(
+        "--no-cache", dest="cache", action="store_false", help="neither read nor keep scores"
+    )
+    add_device(group)
+    add_language(group, "the model's, or en")
+
+
+def add_references(parser: ArgumentParser, required: bool) -> None:
+    add = parser.add_argument_group("references").add_argument
+    add(
+        "--ref",
+        required=required,
+        metavar="FILE",
+        **MANY,
+        help="one line per sentence; there may be several files",
+    )
+    add(
+        "--tokenize",
+        dest="tokeniser",
+        choices=TOKENISERS,
+        help="BLEU's tokeniser (default: none for tokenised text, else by --lang)",
+    )
+    add("--lowercase", **SWITCH, help="ignore case")
+
+
+def input_files(options: Namespace) -> list[str]:
+    """Every file that a command on a list reads."""
+    found = [*options.ref] if "ref" in options else []
+    found += options.nbest if isinstance(options.nbest, list) else [options.nbest]
+    models = [
+        m[3:].rpartition(":")[0] if m.startswith("py:") else m.removeprefix("hf:")
+        for m in options.model
+    ]
+    return [
+        *found,
+        *models,
+        *options.columns,
+        *filter(None, [options.source, getattr(options, "weights", None)]),
+    ]
+
+
+def check_out(options: Namespace, other_inputs: Sequence[str] = ()) -> None:
+    if options.out not in (None, "-"):
+        check_output_file(options.out, [*input_files(options), *other_inputs])

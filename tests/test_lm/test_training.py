@@ -1,0 +1,156 @@
+import math
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+import torch
+
+from lm.model import Model
+from lm.settings import PRESETS
+from lm.training import loop
+from lm.training.softmax import SampledSoftmax, exact_softmax
+from tests.helpers import write
+from wikirescore import Architecture, InputError, Training, train_lm
+
+SMALL = Architecture(embedding=16, layers=(16, 16))
+# The toy language chooses among 4 subjects, 6 verbs and 20 nouns, and predicts 6.75 tokens.
+TRUE_PERPLEXITY = math.exp(math.log(4 * 6 * 20) / 6.75)
+
+
+def train(toy, out="lm", **training):
+    return train_lm(
+        toy / "text", out, architecture=SMALL, training=Training(**{"epochs": 2} | training)
+    )
+
+
+def weights(folder):
+    return Path(folder, "network.safetensors").read_bytes()
+
+
+def test_perplexity_nears_the_languages_own(toy):
+    perplexity = Model.load(toy / "lm").settings.best.perplexity
+    assert perplexity["word"] == pytest.approx(TRUE_PERPLEXITY, rel=0.06)
+    assert perplexity["category"] < 1.05
+
+
+def test_the_papers_preset_learns(toy):
+    architecture, training = PRESETS["paper"]
+    training = msgspec.structs.replace(training, epochs=8, batch_words=128)
+    assert (
+        train_lm(toy / "text", "lm", architecture=architecture, training=training).best.perplexity[
+            "word"
+        ]
+        < 1.3 * TRUE_PERPLEXITY
+    )
+
+
+def test_a_resumed_run_equals_an_unbroken_one_and_seeds_differ(toy, monkeypatch):
+    settings = {"batch_words": 400, "samples": 20, "dropout": 0.1}
+    train(toy, "unbroken", **settings)
+    train(toy, "other", seed=2, **settings)
+    steps, step = [], loop.Trainer._step
+
+    def breaking(trainer, rows):
+        steps.append(trainer.position.step)
+        if len(steps) == 30:
+            raise KeyboardInterrupt
+        step(trainer, rows)
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop.Trainer, "_step", breaking)
+    with pytest.raises(KeyboardInterrupt):
+        train(toy, **settings)
+    assert not Path("lm").exists()
+    train(toy, **settings)
+    assert steps[29] == steps[30] == 29
+    assert weights("lm") == weights("unbroken") != weights("other")
+    assert not Path("lm.partial").exists()
+
+
+def test_training_stops_early_and_keeps_the_best_weights():
+    rng = np.random.default_rng(0)
+    write("noise", [" ".join(map(str, rng.integers(60, size=8))) for _ in range(150)])
+    training = Training(epochs=200, dropout=0, weight_decay=0, patience=3)
+    settings = train_lm("noise", "lm", architecture=SMALL, training=training)
+    assert settings.best == settings.history[-4] and len(settings.history) < 100
+
+
+def test_two_processes_under_torchrun(toy):
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        "2",
+        "--master-addr",
+        "127.0.0.1",
+    ]
+    options = ["--out", "lm", "--layers", "16,16", "--epochs", "3", "--device", "cpu"]
+    done = subprocess.run(
+        [*launch, "-m", "wikirescore", "train-lm", toy / "text", *options],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("word perplexity") == 1
+    assert Model.load("lm").settings.best.perplexity["word"] == pytest.approx(
+        TRUE_PERPLEXITY, rel=0.1
+    )
+
+
+def test_the_sampled_normaliser_and_its_gradient_are_right_on_average():
+    torch.manual_seed(0)
+    layer, hidden, targets = (
+        torch.nn.Linear(5, 200),
+        torch.randn(6, 5, requires_grad=True),
+        torch.tensor([0, 1, 50, 199, 199, 7]),
+    )
+    sampled = SampledSoftmax(10_000 // np.arange(1, 201), 40, torch.device("cpu"))
+
+    def sums_and_gradient(softmax):
+        logits, normalisers = softmax(layer, hidden, targets)
+        gradient = torch.autograd.grad(normalisers.exp().sum() + 50 * logits.sum(), hidden)[0]
+        return torch.cat([normalisers.exp().detach(), gradient.flatten()])
+
+    mean = torch.stack([sums_and_gradient(sampled) for _ in range(1500)]).mean(0)
+    assert not sampled.is_exact
+    torch.testing.assert_close(mean, sums_and_gradient(exact_softmax), rtol=0.02, atol=2)
+
+
+def test_text_as_editors_save_it_trains_the_same_model(toy):
+    lines = (toy / "text").read_text().splitlines()[:100]
+    for name, text in (
+        ("clean", "\n".join(lines) + "\n"),
+        ("saved", "\ufeff" + " \r\n\r\n".join(lines).replace(" the", "\t the")),
+    ):
+        train_lm(write(f"{name}.txt", text), name, architecture=SMALL, training=Training(epochs=1))
+    assert weights("clean") == weights("saved")
+
+
+def test_an_index_can_be_the_text(toy):
+    train_lm(toy / "index", "lm", training=Training(epochs=1))
+    classes = Model.load("lm").lexicon.rules.classes
+    assert {".", "feeds"} < set(classes["word"]) and sorted(classes["category"]) == [
+        "Animals",
+        "Cities",
+        "Tools",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("\n \n", {}, "holds no words"),
+        (b"a\nb\n\xe9\n", {}, "text:3: not UTF-8"),
+        ("a b", {"factors": ["category"]}, "needs --wiki"),
+        ("a b", {"factors": ["wrod"]}, "no factor 'wrod'"),
+        ("a b", {"device": "cuda:99"}, "no device"),
+    ],
+)
+def test_bad_input_leaves_nothing_behind(text, options, message):
+    with pytest.raises(InputError, match=message):
+        train_lm(write("text", text), "lm", **options)
+    assert [path.name for path in Path().iterdir()] == ["text"]

@@ -1,0 +1,105 @@
+import math
+
+import numpy as np
+import pytest
+
+from tests.helpers import table_of, write
+from wikirescore import InputError, Reading, Weights, read_nbest, rescore, write_nbest
+
+FAIRSEQ = [
+    "2024-01-01 | INFO | loading",
+    "S-10\tzehn",
+    "H-10\t-1.0\tt@@ en",
+    "D-10\t-1.0\tten",
+    "P-10\t-1.5 -1.0 -0.5",
+    "H-2\t-0.5\ttwo",
+    "D-2\t-0.5\ttwo",
+    "P-2\t-0.5 -0.5",
+    "Generate test with beam=5: BLEU4 = 6.26",
+]
+TWO_EACH = Reading(per_sentence=2)
+DIALECTS = {
+    "sockeye": [
+        '{"score": 0.6, "scores": [[0.6], [0.9]], "sentence_id": 1, "translation": "a", "translations": ["a", "b"]}',
+        '{"score": 0.1, "scores": [0.1, 0.2], "sentence_id": 2, "translation": "c", "translations": ["c", "d"]}',
+    ],
+    "jsonl": [
+        '{"id": 0, "text": "a", "score": -0.6}',
+        '{"id": 0, "text": "b", "score": -0.9}',
+        '{"id": 1, "hypotheses": [{"text": "c", "score": -0.1}, {"text": "d", "score": -0.2}]}',
+    ],
+    "opennmt": ["a\t-0.6", "b\t-0.9", "c\t-0.1", "d\t-0.2"],
+    "ctranslate2": [
+        "-0.6 ||| a ||| -1 -0.2",
+        "-0.9 ||| b ||| -1 -0.8",
+        "-0.1 ||| c ||| 0 0",
+        "-0.2 ||| d ||| 0 0",
+    ],
+}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_each_is_recognised_and_higher_is_better(dialect, ending):
+    table = table_of(ending.join([*DIALECTS[dialect], "", "", ""]), reading=TWO_EACH)
+    assert table.reading.format == dialect
+    assert (table.tokens.lines(), table.offsets.tolist()) == (list("abcd"), [0, 2, 4])
+    assert table.totals.tolist() == [-0.6, -0.9, -0.1, -0.2]
+
+
+def test_fairseq_is_sorted_by_id_and_converted_to_natural_logs():
+    table = table_of(FAIRSEQ)
+    assert table.texts(table.first_choices()) == ["", "", "two", *[""] * 7, "ten"]
+    assert table.totals == pytest.approx(np.log([2**-0.5, 0.5]))
+    assert table.column("LogProbability") == pytest.approx([-math.log(2), -3 * math.log(2)])
+    assert table_of(FAIRSEQ, reading=Reading(format="fairseq-ln")).totals.tolist() == [-0.5, -1]
+
+
+def test_sockeyes_empty_output_never_wins_but_keeps_its_line():
+    lines = [
+        '{"score": -Infinity, "sentence_id": 1, "translation": ""}',
+        '{"score": 1, "scores": [[1], [Infinity]], "sentence_id": 2, "translation": "a", "translations": ["a", ""]}',
+    ]
+    for sign in (1, -1):
+        assert rescore(table_of(lines), Weights({"Score": sign})).translations == ["", "a"]
+    with pytest.raises(InputError, match="list:1: .*not a finite"):
+        table_of(['{"score": NaN, "translation": "a"}'])
+
+
+def test_plain_text_needs_a_group_size_that_fits():
+    table = table_of(["a", "", "c ||| x", "d"], reading=Reading(per_sentence=2, format="plain"))
+    assert (table.tokens.lines(), table.names, table.totals) == (
+        ["a", "", "c ||| x", "d"],
+        (),
+        None,
+    )
+    with pytest.raises(InputError, match="--per-sentence"):
+        table_of(["a", "b"])
+    with pytest.raises(InputError, match="3 lines do not make groups of 2"):
+        table_of(["a", "b", "c"], reading=TWO_EACH)
+
+
+def test_unknown_fields_are_written_back():
+    table = table_of(
+        ['{"id": 0, "text": "a", "score": -1, "features": {"TM": [1, 2]}, "note": "é ||| x"}']
+    )
+    write_nbest(table, "again")
+    again = read_nbest("again")
+    assert again.features.of_row(0) == {"Score": -1, "TM[0]": 1, "TM[1]": 2}
+    assert again.hypotheses.data.decode().endswith('{"note": "é \\u007c\\u007c\\u007c x"}\n')
+
+
+def test_ids_from_one_are_settled_by_the_source_or_a_flag(caplog):
+    lines, weights = ["1 ||| a ||| F= 0", "2 ||| b ||| F= 0"], Weights({"F": 1})
+
+    def output(**options):
+        return rescore(table_of(lines, **options), weights).translations
+
+    assert (
+        output(source=write("two", ["x", "y", ""]))
+        == output(reading=Reading(first_id=1))
+        == ["a", "b"]
+    )
+    assert not caplog.text
+    assert output(source=write("three", ["w", "x", "y"])) == output() == ["", "a", "b"]
+    assert "--first-id 1" in caplog.text

@@ -1,0 +1,25 @@
+import numba
+import numpy as np
+import pytest
+
+from rescoring import simd
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (13, 7, 33), (50, 200, 95), (0, 4, 4)])
+def test_the_product_equals_numpys(shape):
+    rows, depth, outputs = shape
+    rng = np.random.default_rng(0)
+    x, weights = (rng.normal(size=(n, depth)).astype(np.float32) for n in (rows, outputs))
+    panels = simd.pack(weights)
+    out = np.full((rows + 1, len(panels) * simd.PANEL + 3), 7, np.float32)
+    simd.multiply(x, panels, out)
+    np.testing.assert_allclose(out[:rows, :outputs], x @ weights.T, atol=1e-4)
+    assert (out[rows] == 7).all() and (out[:, -3:] == 7).all()
+
+
+def test_exp_and_log_are_as_close_as_float32_allows():
+    exp, log = simd.exp, simd.log
+    both = numba.njit(lambda xs: np.array([[exp(x), log(np.float32(np.exp(x)))] for x in xs]))
+    x = np.linspace(-20, 20, 5001, dtype=np.float32)
+    np.testing.assert_allclose(both(x)[:, 0], np.exp(x.astype(np.float64)), rtol=2e-6)
+    np.testing.assert_allclose(both(x)[:, 1], x, atol=4e-6)
