@@ -42,6 +42,6 @@ def toy(tmp_path_factory):
     toy_language.write_files(folder)
     build_index(folder / "index", folder / "wiki.xml", labelling=Labelling(min_pages=2))
     small = Architecture(embedding=16, factor_embedding=8, layers=(24, 40))
-    options = {"architecture": small, "training": Training(epochs=3), "wiki": folder / "index"}
+    options = {"architecture": small, "training": Training(epochs=5), "wiki": folder / "index"}
     train_lm(folder / "text", folder / "lm", factors=["word", "category"], **options)
     return folder

@@ -56,7 +56,7 @@ class Corpus:
 
     @classmethod
     def read(cls, source: AnyPath, factoring: Factoring, file: Path) -> "Corpus":
-        """Number the words of a text file or of an index's articles, keeping the numbers in `file`."""
+        """Number the words of a text file or of an index's articles, into `file`."""
         text = TextHandling(factoring.language or "en", factoring.lowercase)
         numbering, lengths, checksum = Numbering(), [], hashlib.sha256()
         has_own_tags = False

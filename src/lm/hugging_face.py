@@ -79,7 +79,7 @@ class HuggingFaceScorer:
         pieces = self.encode(texts)
         limit = getattr(self.config, "max_position_embeddings", None)
         for row in np.flatnonzero(pieces.lengths >= (limit or np.inf))[:1]:
-            problem = f"longer than the {limit} tokens that hf:{self.name} reads; translate shorter segments"
+            problem = f"longer than the {limit} tokens that hf:{self.name} reads; split it"
             raise InputError.at(table.path, table.hypotheses.line_numbers[row], problem)
         scores = self.log_probabilities(pieces, group_of(table.offsets), sources)
         return {"text": scores, "tokens": pieces.lengths.astype(np.float64)}
@@ -150,13 +150,13 @@ class HuggingFaceScorer:
         tokens, cache = torch.full((root_count,), start, device=self.device), None
         scores = torch.empty(len(parents), device=self.device)
         for edges, onward in tree.levels():
-            inputs = {"input_ids": tokens[:, None]}
+            inputs: dict[str, Any] = {"input_ids": tokens[:, None]}
             if context:
                 inputs = {
                     "decoder_input_ids": tokens[:, None],
                     "attention_mask": context["mask"],
                     "encoder_outputs": (context["states"],),
-                }  # type: ignore[dict-item]
+                }
             output = self.model(**inputs, past_key_values=cache, use_cache=True)
             logits, sources = output.logits[:, 0], parents[edges]
             scores[edges] = logits.log_softmax(1)[sources, targets[edges]]

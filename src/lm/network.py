@@ -1,13 +1,15 @@
 """The factored LSTM, as torch trains it."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
-from lm.factors.lexicon import Lexicon
-from lm.model import Model
-from lm.settings import Architecture
+if TYPE_CHECKING:
+    from lm.factors.lexicon import Lexicon
+    from lm.model import Model
+    from lm.settings import Architecture
 
 
 class Network(nn.Module):
@@ -15,8 +17,8 @@ class Network(nn.Module):
 
     def __init__(
         self,
-        architecture: Architecture,
-        lexicon: Lexicon,
+        architecture: "Architecture",
+        lexicon: "Lexicon",
         topic_dimensions: int = 0,
         dropout: float = 0,
     ) -> None:
@@ -37,16 +39,19 @@ class Network(nn.Module):
             self.topic = nn.Linear(topic_dimensions, architecture.factor_embedding, bias=False)
         for weight in self.embeddings.parameters():
             nn.init.normal_(weight, std=0.1)
+        with torch.no_grad():  # at torch's own scale, little of the input reaches the top at first
+            for layer in self.layers:
+                layer.get_parameter("weight_ih_l0").mul_(3)
 
     @classmethod
-    def from_model(cls, model: Model) -> "Network":
+    def from_model(cls, model: "Model") -> "Network":
         index = model.settings.index
         network = cls(model.settings.architecture, model.lexicon, index.dimensions if index else 0)
         network.load_state_dict({name: torch.tensor(a) for name, a in model.arrays.items()})
         return network.eval()
 
     def forward(self, inputs: Mapping[str, Tensor], topics: Tensor | None = None) -> Tensor:
-        """From classes (time, batch) and topics (batch, size) to the top layer (time, batch, size)."""
+        """From classes (time, batch) and topics (batch, size) to states (time, batch, size)."""
         x = torch.cat([embed(inputs[factor]) for factor, embed in self.embeddings.items()], -1)
         x = self._drop(x)
         for number, layer in enumerate(self.layers):

@@ -1,10 +1,14 @@
 """How loops are compiled, and the hash table that they share."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 from rescoring.arrays import Ints
 
@@ -13,14 +17,41 @@ F = TypeVar("F", bound=Callable[..., Any])
 FREE = -1
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """numba's cache of compiled code, with two changes, for which setup.cfg bounds its version."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import its whole compiler, which doubles a command's start-up."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """numba would not notice that a kernel's helper in another file has changed."""
+        stamps = sorted(os.stat(path).st_mtime_ns for path in _source_files(self._py_func))
+        return *super()._index_key(signature, codegen), tuple(stamps)
+
+
+def _source_files(function: Any) -> set[str]:
+    used = (function.__globals__.get(name) for name in function.__code__.co_names)
+    helpers = [value.py_func for value in used if isinstance(value, Dispatcher)]
+    return {function.__code__.co_filename}.union(*map(_source_files, helpers))
+
+
+def _compiled(function: F, fastmath: bool) -> F:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    dispatcher._cache = _Cache(function)
+    return cast(F, dispatcher)
+
+
 def kernel(function: F) -> F:
     """Compile once per machine. Kernels release the GIL, so plain threads run them in parallel."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function, fastmath=False)
 
 
 def vector_kernel(function: F) -> F:
     """A kernel that may reorder sums, so that its loops use SIMD. All values must be finite."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function))
+    return _compiled(function, fastmath=True)
 
 
 def inlined(function: F) -> F:

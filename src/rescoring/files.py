@@ -37,20 +37,26 @@ def reading(path: AnyPath) -> Iterator[BinaryIO]:
 def check_utf8(data: bytes, path: AnyPath, first_line: int = 1) -> None:
     # UTF-16 without a byte-order mark is valid UTF-8, but full of zero bytes.
     position = data.find(0)
-    if not data.isascii():
-        try:
-            data.decode()
-        except UnicodeDecodeError as error:
-            position = error.start
+    view, done = memoryview(data), 0
+    try:
+        while done < len(data):  # in pieces that stay in cache, and are never a second copy
+            done += codecs.utf_8_decode(view[done : done + 8192], None, done + 8192 >= len(data))[1]
+    except UnicodeDecodeError as error:
+        position = done + error.start
     if position >= 0:
         line = first_line + data.count(b"\n", 0, position)
         raise InputError.at(path, line, "not UTF-8 text; save the file as UTF-8")
 
 
+def _with_plain_lines(data: bytes) -> bytes:
+    """Without a byte-order mark, and with LF in a file whose lines all end in CR alone."""
+    data = data.removeprefix(codecs.BOM_UTF8)
+    return data.replace(b"\r", b"\n") if b"\n" not in data and data.count(b"\r") > 1 else data
+
+
 def read_utf8(path: AnyPath) -> bytes:
-    """The bytes of a UTF-8 file, without a byte-order mark."""
     with reading(path) as file:
-        data = file.read().removeprefix(codecs.BOM_UTF8)
+        data = _with_plain_lines(file.read())
     check_utf8(data, path)
     return data
 
@@ -59,7 +65,7 @@ def read_utf8_blocks(path: AnyPath) -> Iterator[bytes]:
     """Like read_utf8, some whole lines at a time."""
     line = 1
     with reading(path) as file:
-        while block := (file.read(BLOCK_BYTES) + file.readline()).removeprefix(codecs.BOM_UTF8):
+        while block := _with_plain_lines(file.read(BLOCK_BYTES) + file.readline()):
             check_utf8(block, path, line)
             line += block.count(b"\n")
             yield block

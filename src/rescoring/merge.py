@@ -47,16 +47,13 @@ def merge_tables(tables: Sequence[Table]) -> Table:
 
 def _joined_hypotheses(tables: Sequence[Table]) -> Hypotheses:
     parts = [table.hypotheses for table in tables]
+    path, data = " + ".join(part.path for part in parts), b"".join(part.data for part in parts)
     shifts = offsets_of([len(part.data) for part in parts])
-    spans = (
-        np.hstack([getattr(part, name) + shift for part, shift in zip(parts, shifts, strict=False)])
-        for name in ("lines", "text", "features", "total")
-    )
-    return Hypotheses(
-        " + ".join(part.path for part in parts),
-        b"".join(part.data for part in parts),
-        np.concatenate([part.line_numbers for part in parts]),
-        *spans,
+    return Hypotheses.concatenate(
+        [
+            Hypotheses(path, data, part.line_numbers, *(span + shift for span in part.spans))
+            for part, shift in zip(parts, shifts, strict=False)
+        ]
     )
 
 

@@ -4,21 +4,35 @@ import logging
 import sys
 from typing import Any
 
-from tqdm import tqdm
-
 log = logging.getLogger("wikirescore")
 
 
-def progress(description: str, total: int | None, unit: str, initial: int = 0) -> "tqdm[Any]":
+class _NoBar:
+    n = 0
+
+    def __enter__(self) -> "_NoBar":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    update = set_postfix = __exit__
+
+
+def progress(description: str, total: int | None, unit: str, initial: int = 0) -> Any:
+    """A tqdm bar, which appears only once the work has proved slow."""
+    if not log.isEnabledFor(logging.INFO):
+        return _NoBar()
+    from tqdm import tqdm
+
     on_terminal = sys.stderr.isatty()
     return tqdm(
         desc=description,
         total=total,
         initial=initial,
         unit=unit,
-        unit_scale=True,
+        unit_scale=total is None or total >= 1000,
         delay=1 if on_terminal else 5,
         mininterval=0.2 if on_terminal else 5,
         smoothing=0.02,
-        disable=not log.isEnabledFor(logging.INFO),
     )

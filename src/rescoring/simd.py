@@ -46,7 +46,7 @@ def multiply(x: Floats, panels: Floats, out: Floats) -> None:
         raise ValueError("the matrices do not fit together")
     for panel in range(len(panels)):
         for row in range(0, len(x), TILE_ROWS):
-            _multiply_tile(x, row, panels, panel, out)  # type: ignore[call-arg]
+            _multiply_tile(x, row, panels, panel, out)
 
 
 @intrinsic

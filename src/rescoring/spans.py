@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from rescoring.arrays import Bytes, Floats, Ints, blocks
+from rescoring.arrays import Bytes, Floats, Ints
 from rescoring.compiled import FREE, hash_keys, inlined, kernel, slot_of
-from rescoring.threads import in_parallel
 
 NEWLINE, SPACE, PLUS, MINUS, DOT, ZERO, NINE, LOWER_E = b"\n +-.09e"
 EXACT_POWERS = np.array([float(10**n) for n in range(23)])
@@ -14,18 +13,21 @@ def as_array(data: bytes) -> Bytes:
     return np.frombuffer(data, np.uint8)
 
 
-def find_byte(data: Bytes, value: int) -> Ints:
-    def find(block: slice) -> Ints:
-        return np.flatnonzero(data[block] == value) + block.start
+def line_spans(data: Bytes, start: int = 0, end: int | None = None) -> tuple[Ints, Ints]:
+    part = data[start:end]
+    ends = np.flatnonzero(part == NEWLINE) + start
+    if len(part) and part[-1] != NEWLINE:
+        ends = np.append(ends, start + len(part))
+    return np.append(start, ends + 1)[:-1], ends
 
-    return np.concatenate([np.empty(0, np.int64), *in_parallel(find, blocks(len(data), 1 << 22))])
 
-
-def line_spans(data: Bytes) -> tuple[Ints, Ints]:
-    ends = find_byte(data, NEWLINE)
-    if len(data) and data[-1] != NEWLINE:
-        ends = np.append(ends, len(data))
-    return np.concatenate([[0], ends + 1])[:-1], ends
+@kernel
+def most_words(starts: Ints, ends: Ints) -> int:
+    """A loop, since loading numba's own sum() imports scipy, at a tenth of a second."""
+    count = 1
+    for i in range(len(starts)):
+        count += (ends[i] - starts[i] + 1) // 2
+    return count
 
 
 @inlined
@@ -50,7 +52,7 @@ def stripped(data: Bytes, starts: Ints, ends: Ints) -> Ints:
 @kernel
 def word_spans(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints]:
     """Split spans at ASCII white space. Returns the words' starts and ends, and their offsets."""
-    edges = np.empty((ends - starts).sum() + len(starts) + 1, np.int64)
+    edges = np.empty(2 * most_words(starts, ends), np.int64)
     offsets = np.zeros(len(starts) + 1, np.int64)
     count = 0
     for i in range(len(starts)):
@@ -103,55 +105,58 @@ def decoded(data: bytes, starts: Ints, ends: Ints) -> list[str]:
 
 
 @inlined
-def quick_float(data: Bytes, start: int, end: int) -> float:
-    """The correctly rounded value of a short decimal, or NaN for anything else.
+def scan_float(data: Bytes, start: int, limit: int) -> tuple[float, int]:
+    """The correctly rounded value of a short decimal, and where it ends. NaN for anything else.
 
     Digits below 2**53 and powers of ten up to 22 are exact doubles, so one product or quotient
     rounds correctly (Clinger 1990).
     """
-    position = start
-    negative = position < end and data[position] == MINUS
-    if negative:
-        position += 1
-    mantissa, digits, point = 0, 0, -1
-    while position < end:
-        byte = data[np.uint64(position)]
-        if ZERO <= byte <= NINE:
-            mantissa = mantissa * 10 + (np.int64(byte) - ZERO)
-            digits += 1
-        elif byte == DOT and point < 0:
-            point = digits
+    negative = start < limit and data[np.uint64(start)] == MINUS
+    first = position = start + negative
+    mantissa, point = np.int64(0), -1
+    while position < limit:
+        digit = np.int64(data[np.uint64(position)]) - ZERO
+        if 0 <= digit <= 9:
+            mantissa = mantissa * 10 + digit
+        elif digit == DOT - ZERO and point < 0:
+            point = position
         else:
             break
         position += 1
-    exponent = 0 if point < 0 else point - digits
-    if end - position == 4 and data[position] == LOWER_E:  # as C prints it: e-05
+    digits = position - first - (point >= 0)
+    exponent = np.int64(0 if point < 0 else point + 1 - position)
+    if position + 4 <= limit and data[np.uint64(position)] == LOWER_E:  # as C prints it: e-05
         sign = data[position + 1]
         tens, ones = np.int64(data[position + 2]) - ZERO, np.int64(data[position + 3]) - ZERO
         if (sign == PLUS or sign == MINUS) and 0 <= tens <= 9 and 0 <= ones <= 9:
             exponent += (10 * tens + ones) * (1 if sign == PLUS else -1)
-            position = end
-    if position < end or not 0 < digits <= 18 or mantissa >= 1 << 53 or abs(exponent) > 22:
-        return np.nan
-    power = EXACT_POWERS[abs(exponent)]
-    value: float = mantissa / power if exponent < 0 else mantissa * power
-    return -value if negative else value
+            position += 4
+    value = np.nan
+    if 0 < digits <= 18 and mantissa < 1 << 53 and abs(exponent) <= 22:
+        power = EXACT_POWERS[np.uint64(abs(exponent))]
+        value = mantissa / power if exponent <= 0 else mantissa * power
+    return -value if negative else value, position
 
 
 @kernel
-def quick_floats(data: Bytes, starts: Ints, ends: Ints) -> Floats:
+def _quick_floats(data: Bytes, starts: Ints, ends: Ints) -> Floats:
     values = np.empty(len(starts))
     for i in range(len(starts)):
-        values[i] = quick_float(data, starts[i], ends[i])
+        value, end = scan_float(data, starts[i], ends[i])
+        values[i] = value if end == ends[i] else np.nan
     return values
 
 
 def parse_floats(data: bytes, starts: Ints, ends: Ints) -> Floats:
     """The value of each span, with NaN where it is not a number."""
-    values = quick_floats(as_array(data), starts, ends)
+    values = _quick_floats(as_array(data), starts, ends)
     rest = np.flatnonzero(np.isnan(values))
-    values[rest] = [to_float(text) for text in decoded(data, starts[rest], ends[rest])]
+    values[rest] = slow_floats(data, starts[rest], ends[rest])
     return values
+
+
+def slow_floats(data: bytes, starts: Ints, ends: Ints) -> list[float]:
+    return [to_float(text) for text in decoded(data, starts, ends)]
 
 
 def to_float(text: str) -> float:

@@ -37,7 +37,9 @@ class SparseRows(NamedTuple):
 
     def times(self, weights: Floats) -> Floats:
         products = self.values * weights[self.columns]
-        return np.bincount(group_of(self.offsets), products, len(self.offsets) - 1)
+        return np.bincount(group_of(self.offsets), products, len(self.offsets) - 1).astype(
+            np.float64
+        )
 
     def column(self, number: int) -> Floats:
         positions = np.flatnonzero(self.columns == number)

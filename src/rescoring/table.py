@@ -33,6 +33,16 @@ class Hypotheses:
     features: Ints
     total: Ints
 
+    @classmethod
+    def concatenate(cls, parts: "list[Hypotheses]") -> "Hypotheses":
+        """Rows of one file."""
+        arrays = zip(*((p.line_numbers, *p.spans) for p in parts), strict=True)
+        return cls(parts[0].path, parts[0].data, *map(np.hstack, arrays))
+
+    @property
+    def spans(self) -> tuple[Ints, ...]:
+        return self.lines, self.text, self.features, self.total
+
     @cached_property
     def raw_tokens(self) -> Tokens:
         """As the decoder wrote them, with any factors, markers and subword pieces."""
@@ -56,8 +66,7 @@ class Hypotheses:
         ]
 
     def take(self, rows: Ints) -> "Hypotheses":
-        spans = (self.lines, self.text, self.features, self.total)
-        parts = (np.ascontiguousarray(span[:, rows]) for span in spans)
+        parts = (span.take(rows, axis=1) for span in self.spans)
         return Hypotheses(self.path, self.data, self.line_numbers[rows], *parts)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -34,6 +34,9 @@ def in_parallel(
     pool_type: Callable[[int], Executor] = ThreadPoolExecutor,
 ) -> Iterator[R]:
     """Like map. Unlike Executor.map it reads only a few items ahead, which bounds memory."""
+    if thread_count() == 1 or (isinstance(items, Sized) and len(items) <= 1):
+        yield from map(function, items)
+        return
     pool = pool_type(thread_count())
     pending: deque[Future[R]] = deque()
     try:

@@ -79,7 +79,8 @@ class Weights:
         for name in sorted(self.values.keys() - set(table.names)):
             if name.partition(".")[0] in self.scorers and self.values.get(name):
                 raise InputError(
-                    f"{self.origin}: weighs {name}, which its model did not give; give the same --source as to tune"
+                    f"{self.origin}: weighs {name}, which its model did not give; "
+                    "give --source, as to tune"
                 )
 
     @property

@@ -26,7 +26,7 @@ def slope_order(slopes: Floats, starts: Ints, ends: Ints) -> Ints:
 def breakpoints(
     scores: Floats, slopes: Floats, order: Ints, starts: Ints, ends: Ints
 ) -> tuple[Ints, Floats, Ints]:
-    """Each list's winner far to the left; the steps where a winner changes; and from whom to whom."""
+    """Each list's winner far to the left, the steps where winners change, and those changes."""
     longest, capacity = (ends - starts).max(), 8 * len(starts) + 2 * (ends - starts).max()
     firsts, changes = np.empty(len(starts), np.int64), np.empty((capacity, 2), np.uint32)
     steps, found = np.empty(capacity), 0

@@ -46,10 +46,10 @@ def fit_softmax(problem: Problem, penalty: float) -> Floats:
             break
         # A secant step along the direction, limited where the loss flattens out.
         bend = (gradient_at(weights + direction) - gradient) @ direction
-        weights = weights + direction * min(2.0, -(gradient @ direction) / bend)
+        weights = weights + direction * min(2.0, float(-(gradient @ direction) / bend))
         earlier, gradient = gradient, gradient_at(weights)
         downhill = -preconditioned(gradient)
-        direction = downhill + max(0.0, (gradient - earlier) @ downhill / slope) * direction
+        direction = downhill + max(0.0, float((gradient - earlier) @ downhill / slope)) * direction
         slope = gradient @ downhill
     return weights
 

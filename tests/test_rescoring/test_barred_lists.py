@@ -153,6 +153,16 @@ def test_as_editors_save_it():
     assert (texts(saved), saved.features.of_row(1)) == (texts(clean), clean.features.of_row(1))
 
 
+def test_lines_that_end_in_a_carriage_return_alone():
+    assert texts(table_of(f"{GOOD}\r{GOOD}\r")) == ["a b", "a b"]
+
+
+@pytest.mark.parametrize("bad", ["0 ||| a", "0 ||| a ||| LM0= 1 TM0= 1 ||| 0"])
+def test_a_bad_line_far_into_a_list_is_named(bad):
+    with pytest.raises(InputError, match="^list:140001: "):
+        table_of([GOOD, ""] * 70_000 + [bad])
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
 def test_another_encoding_is_named(encoding):
     with pytest.raises(InputError, match="list:1: not UTF-8"):

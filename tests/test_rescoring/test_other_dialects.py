@@ -20,8 +20,10 @@ FAIRSEQ = [
 TWO_EACH = Reading(per_sentence=2)
 DIALECTS = {
     "sockeye": [
-        '{"score": 0.6, "scores": [[0.6], [0.9]], "sentence_id": 1, "translation": "a", "translations": ["a", "b"]}',
-        '{"score": 0.1, "scores": [0.1, 0.2], "sentence_id": 2, "translation": "c", "translations": ["c", "d"]}',
+        '{"score": 0.6, "scores": [[0.6], [0.9]], "sentence_id": 1, '
+        '"translation": "a", "translations": ["a", "b"]}',
+        '{"score": 0.1, "scores": [0.1, 0.2], "sentence_id": 2, '
+        '"translation": "c", "translations": ["c", "d"]}',
     ],
     "jsonl": [
         '{"id": 0, "text": "a", "score": -0.6}',
@@ -58,7 +60,8 @@ def test_fairseq_is_sorted_by_id_and_converted_to_natural_logs():
 def test_sockeyes_empty_output_never_wins_but_keeps_its_line():
     lines = [
         '{"score": -Infinity, "sentence_id": 1, "translation": ""}',
-        '{"score": 1, "scores": [[1], [Infinity]], "sentence_id": 2, "translation": "a", "translations": ["a", ""]}',
+        '{"score": 1, "scores": [[1], [Infinity]], "sentence_id": 2, '
+        '"translation": "a", "translations": ["a", ""]}',
     ]
     for sign in (1, -1):
         assert rescore(table_of(lines), Weights({"Score": sign})).translations == ["", "a"]

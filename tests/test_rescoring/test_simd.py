@@ -1,4 +1,3 @@
-import numba
 import numpy as np
 import pytest
 
@@ -18,8 +17,7 @@ def test_the_product_equals_numpys(shape):
 
 
 def test_exp_and_log_are_as_close_as_float32_allows():
-    exp, log = simd.exp, simd.log
-    both = numba.njit(lambda xs: np.array([[exp(x), log(np.float32(np.exp(x)))] for x in xs]))
     x = np.linspace(-20, 20, 5001, dtype=np.float32)
-    np.testing.assert_allclose(both(x)[:, 0], np.exp(x.astype(np.float64)), rtol=2e-6)
-    np.testing.assert_allclose(both(x)[:, 1], x, atol=4e-6)
+    powers = np.exp(x.astype(np.float64))
+    np.testing.assert_allclose(list(map(simd.exp, x)), powers, rtol=2e-6)
+    np.testing.assert_allclose(list(map(simd.log, powers.astype(np.float32))), x, atol=4e-6)

@@ -6,7 +6,7 @@ from tests.helpers import table_of, write
 from wikirescore import InputError, Weights, rescore
 
 LIST = ["0 ||| a ||| LM0= -1 TM0= 1 2 ||| 0", "0 ||| b ||| LM0= -2 TM0= 5 1 w_b= 1 ||| -1"]
-INI = "# tuned\n[feature]\nKENLM name=LM0\n\n[weight]\nUnknownWordPenalty0= 1\nLM0= 0.5\nTM0= 0.25 2\n"
+INI = "# tuned\n[feature]\nKENLM\n\n[weight]\nUnknownWordPenalty0= 1\nLM0= 0.5\nTM0= 0.25 2\n"
 
 
 @pytest.mark.parametrize(

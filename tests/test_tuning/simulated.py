@@ -27,7 +27,8 @@ def simulated_list(seed, sentences=60, depth=12, signal=1.0, sparse=0):
             fired = "".join(
                 f" has_{word}= 1" for word in sorted(set(text.split())) if sparse and word[0] == "x"
             )
-            features = f"LM0= {total:.4f} Good0= {good:.4f} Noise0= {rng.normal():.4f} {rng.normal():.4f}{fired}"
+            features = f"LM0= {total:.4f} Good0= {good:.4f} "
+            features += f"Noise0= {rng.normal():.4f} {rng.normal():.4f}{fired}"
             rows.append((-total, f"{number} ||| {text} ||| {features} ||| {total:.4f}"))
         lines += [line for _, line in sorted(rows)]
         references.append(" ".join(words))

@@ -35,7 +35,8 @@ def test_multistream_files_and_several_parts_are_read_whole(monkeypatch):
 
 
 def test_old_exports_history_and_other_namespaces():
-    old = "<page><title>{}</title><revision><text>was</text></revision><revision><text>{}</text></revision></page>"
+    old = "<page><title>{}</title><revision><text>was</text></revision>"
+    old += "<revision><text>{}</text></revision></page>"
     pages = [old.format("Cat", "is"), old.format("Category:Pets", ""), page("Talk:Cat", "chat", 1)]
     index = build_index("index", write("wiki.xml", dump(pages)), topics=())
     assert titles() == ["Cat", "Pets"]

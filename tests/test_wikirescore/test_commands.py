@@ -256,7 +256,8 @@ def test_help_shows_an_example(name, command, capsys):
 
 
 def imported_by(*words):
-    code = "import sys, atexit; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); from wikirescore.cli import main; main()"
+    code = "import sys, atexit; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    code += "; from wikirescore.cli import main; main()"
     done = subprocess.run(
         [sys.executable, "-c", code, *words], capture_output=True, text=True, check=True
     )

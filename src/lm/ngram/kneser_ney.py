@@ -15,7 +15,7 @@ FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 
 @dataclass
 class Order:
-    """The distinct n-grams of one length. Each names its parts by their place in the order below."""
+    """The distinct n-grams of one length. Their parts are rows of the order below."""
 
     contexts: Ints  # without the last word
     shorter: Ints  # without the first word

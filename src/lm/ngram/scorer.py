@@ -46,7 +46,8 @@ class KenlmScorer:
         except OSError as error:
             if order := re.search(r"This model has order (\d+)", str(error)):
                 raise InputError(
-                    f"{self.path}: kenlm was built for orders below {order[1]}; build it again with "
+                    f"{self.path}: kenlm was built for orders below {order[1]}; "
+                    "build it again with "
                     f"MAX_ORDER={order[1]} pip install --force-reinstall --no-cache-dir kenlm"
                 ) from error
             reason = " ".join(str(error).rpartition("Exception")[2].split())

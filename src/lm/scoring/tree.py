@@ -7,7 +7,7 @@ import numpy as np
 from rescoring.arrays import Floats, Ints
 from rescoring.compiled import FREE, hash_keys, kernel, slot_of
 
-END = 0
+END = 0  # also the class of the sentence boundary, under every factor
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,19 @@
 """Running the LSTM down prefix trees, one depth at a time, on any backend."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lm.factors.lexicon import BOUNDARY
-from lm.model import Model
 from lm.scoring.backend import Array, Backend
 from lm.scoring.tree import END, PrefixTree, batches
 from rescoring.arrays import Floats, Ints
 from rescoring.progress import progress
 from rescoring.threads import thread_count
 from rescoring.tokens import Tokens
+
+if TYPE_CHECKING:
+    from lm.model import Model
 
 
 class Layer(NamedTuple):
@@ -39,7 +40,7 @@ class Topics(NamedTuple):
 
 
 class TreeWalker:
-    def __init__(self, model: Model, backend: Backend, normalise: bool = True) -> None:
+    def __init__(self, model: "Model", backend: Backend, normalise: bool = True) -> None:
         self.backend, self.arrays, self.normalise = backend, model.arrays, normalise
         self.architecture = model.settings.architecture
         self.layers = [self._layer(n, size) for n, size in enumerate(self.architecture.layers)]
@@ -88,9 +89,8 @@ class TreeWalker:
 
     def _symbols(self, classes: Mapping[str, Ints]) -> Symbols:
         factors = self.architecture.factors
-        rows = np.column_stack([np.append(BOUNDARY, classes[factor]) for factor in factors])
+        rows = np.column_stack([np.append(END, classes[factor]) for factor in factors])
         distinct, numbers = np.unique(rows, axis=0, return_inverse=True)
-        assert numbers[0] == END
         columns = dict(zip(factors, np.ascontiguousarray(distinct.T), strict=True))
         embedded = np.hstack(
             [self.arrays[f"embeddings.{f}.weight"][columns[f]] for f in self.architecture.inputs]

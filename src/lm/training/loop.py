@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import msgspec
 import numpy as np
@@ -163,7 +163,7 @@ class Trainer:
 def _optimiser(module: nn.Module, settings: Training) -> torch.optim.Optimizer:
     matrices = [weight for weight in module.parameters() if weight.dim() > 1]
     biases = [weight for weight in module.parameters() if weight.dim() <= 1]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": matrices, "weight_decay": settings.weight_decay or 0},
         {"params": biases, "weight_decay": 0},
     ]

@@ -69,7 +69,7 @@ class Prediction:
         """Shift the biases so that the mean log-normaliser is 0. No probability changes."""
         self.network.eval()
         for layer, mean in zip(self.outputs.values(), self._held_out_means()[1], strict=True):
-            layer.bias -= float(mean)
+            layer.bias.sub_(mean.item())
 
     def _held_out_means(self) -> Tensor:
         """The mean target logit, and the mean log-normaliser, of each factor."""

@@ -4,36 +4,42 @@ Moses, cdec, Joshua, Marian and Nematus all write these.
 """
 
 import re
+from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from rescoring.arrays import Ints, group_of
+from rescoring.compiled import kernel
 from rescoring.formats.features import UNNAMED, BadRow, label_of, parse_features
-from rescoring.formats.rows import finite_numbers, make_table
-from rescoring.spans import as_array, find_byte, stripped
+from rescoring.formats.rows import Part, blaming, finite_numbers, make_table, refuse_long
+from rescoring.spans import as_array, line_spans, stripped
 from rescoring.table import Hypotheses, Table
+from rescoring.threads import in_parallel
 
 BAR = ord("|")
 LAYOUT = "id ||| text ||| features ||| total"
-MARIAN_FEATURES = re.compile(rb"(?:WordScores=.*)?\bF0=")
+SEPARATOR = re.compile(rb"(?<!\|)\|\|\|(?!\|)")
+MARIAN_FEATURES = re.compile(rb"\s*(?:WordScores=.*)?\bF0=")
+PART_BYTES = 1 << 21
 
 
 class Fields:
     """Where each line's fields lie. A line's surplus separators count as part of its text."""
 
-    def __init__(self, data: bytes, lines: Ints) -> None:
-        self.data, self.lines = data, lines
-        bars = find_byte(as_array(data), BAR)
-        run_starts = np.flatnonzero(np.diff(bars, prepend=-2) != 1)
-        self.separators = bars[run_starts[np.diff(run_starts, append=len(bars)) == 3]]
-        bounds = np.searchsorted(self.separators, np.append(lines[0], len(data)))
-        self.first, counts = bounds[:-1], np.diff(bounds) + 1
-        votes = np.bincount(counts)
-        self.count = max(3, int(counts[0] if votes[counts[0]] == votes.max() else votes.argmax()))
-        self.surplus = counts - self.count
+    def __init__(self, data: bytes, lines: Ints, count: int) -> None:
+        self.data, self.array, self.lines, self.count = data, as_array(data), lines, count
+        bars = np.flatnonzero(self.array[lines[0, 0] : lines[1, -1]] == BAR) + lines[0, 0]
+        self.separators, bounds = _separators(bars, lines[1])
+        self.first, self.surplus = bounds[:-1], np.diff(bounds) + 1 - count
         for row in np.flatnonzero(self.surplus < 0)[:1].tolist():
-            raise BadRow(row, f"{counts[row]} of {self.count} fields ({LAYOUT})")
+            raise BadRow(row, f"{count + self.surplus[row]} of {count} fields ({LAYOUT})")
+        for row in np.flatnonzero(self.surplus).tolist():
+            if self._third_could_be_features(row):
+                raise BadRow(
+                    row, f"{count + self.surplus[row]} fields, where other lines have {count}"
+                )
 
     def __getitem__(self, field: int) -> Ints:
         starts, ends = self.lines
@@ -41,39 +47,75 @@ class Fields:
             starts = self.separators[self.first + field - 1 + self.surplus * (field > 1)] + 3
         if field < self.count - 1:
             ends = self.separators[self.first + field + self.surplus * (field > 0)]
-        return stripped(as_array(self.data), starts, ends)
+        return stripped(self.array, starts, ends)
 
-    def feature_field(self) -> int:
-        """Moses puts its optional fields after the total, and Marian before the features."""
-        if self.count > 4:
-            start, end = self[self.count - 2][:, 0]
-            if MARIAN_FEATURES.match(self.data, start, end) and self[2][0, 0] < start:
-                return self.count - 2
-        return 2
-
-
-def read_barred(path: str, data: bytes, line_numbers: Ints, lines: Ints, first_id: int) -> Table:
-    """Raises BadRow."""
-    fields = Fields(data, lines)
-    position = fields.feature_field()
-    features, has_totals = fields[position], fields.count > position + 1
-    total = fields[position + 1] if has_totals else features[[1, 1]]
-    _check_single_reading(fields)
-    rows = Hypotheses(path, data, line_numbers, lines, fields[1], features, total)
-    return make_table(rows, finite_numbers(data, fields[0], "sentence id"), first_id, has_totals)
-
-
-def _check_single_reading(fields: Fields) -> None:
-    """Refuse surplus separators where the third field could be the features too."""
-    for row in np.flatnonzero(fields.surplus).tolist():
-        start, end = fields.separators[fields.first[row] + 1 :][:2]
+    def _third_could_be_features(self, row: int) -> bool:
+        start, end = self.separators[self.first[row] + 1 :][:2]
         try:
-            found = parse_features(fields.data, np.array([start + 3]), np.array([end]))
+            return bool(parse_features(self.data, np.array([start + 3]), np.array([end])).labels)
         except BadRow:
-            continue
-        if found.names:
-            count = fields.count + fields.surplus[row]
-            raise BadRow(row, f"{count} fields, where other lines have {fields.count}")
+            return False
+
+
+@kernel
+def _separators(bars: Ints, line_ends: Ints) -> tuple[Ints, Ints]:
+    """The runs of exactly three bars, and the offsets of each line's."""
+    found, offsets = np.empty(len(bars) // 3, np.int64), np.zeros(len(line_ends) + 1, np.int64)
+    count = bar = 0
+    for line in range(len(line_ends)):
+        while bar < len(bars) and bars[bar] < line_ends[line]:
+            run = 1
+            while bar + run < len(bars) and bars[bar + run] == bars[bar] + run:
+                run += 1
+            if run == 3:
+                found[count] = bars[bar]
+                count += 1
+            bar += run
+        offsets[line + 1] = count
+    return found, offsets
+
+
+def _layout(opening: list[bytes]) -> tuple[int, int]:
+    """The usual number of fields, and which holds the features.
+
+    Moses puts its optional fields after the total, and Marian before the features.
+    """
+    split = [SEPARATOR.split(line) for line in opening]
+    count = Counter(map(len, split)).most_common(1)[0][0]
+    fields = next(fields for fields in split if len(fields) == count)
+    return max(3, count), count - 2 if count > 4 and MARIAN_FEATURES.match(fields[-2]) else 2
+
+
+def read_barred(path: str, data: bytes, opening: list[bytes], first_id: int) -> Table:
+    """`opening` holds the first lines that are not blank."""
+    count, position = _layout(opening)
+
+    def parse(bounds: tuple[int, int]) -> tuple[int, Part | None]:
+        """The number of lines within the bounds, and their rows, numbered from 1."""
+        lines = stripped(as_array(data), *line_spans(as_array(data), *bounds))
+        line_count, numbers = lines.shape[1], np.flatnonzero(lines[1] > lines[0]) + 1
+        if not len(numbers):
+            return line_count, None
+        lines = lines.take(numbers - 1, axis=1)
+        with blaming(path, lambda row: data.count(b"\n", 0, bounds[0]) + numbers[row]):
+            refuse_long(lines[1] - lines[0])
+            fields = Fields(data, lines, count)
+            features, has_totals = fields[position], count > position + 1
+            total = fields[position + 1] if has_totals else features[[1, 1]]
+            rows = Hypotheses(path, data, numbers, lines, fields[1], features, total)
+            ids = finite_numbers(data, fields[0], "sentence id")
+            return line_count, Part.parse(rows, ids, first_id, has_totals)
+
+    cuts = [0]
+    while cuts[-1] < len(data):
+        cuts.append(data.find(b"\n", cuts[-1] + PART_BYTES) + 1 or len(data))
+    parts, lines_before = [], 0
+    for line_count, part in in_parallel(parse, list(pairwise(cuts))):
+        if part:
+            part.rows.line_numbers[:] += lines_before
+            parts.append(part)
+        lines_before += line_count
+    return make_table(parts)
 
 
 def has_unnamed_scores(table: Table) -> bool:

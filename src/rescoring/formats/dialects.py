@@ -4,16 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-
-import numpy as np
+from itertools import islice
 
 from rescoring.errors import InputError
 from rescoring.files import AnyPath, read_utf8
 from rescoring.formats import barred, json_lines, logs
-from rescoring.formats.features import BadRow
-from rescoring.formats.rows import MAX_LINE_BYTES, Record, as_moses_lines, make_table, refuse_first
+from rescoring.formats.records import Record, read_records
 from rescoring.settings import Reading
-from rescoring.spans import as_array, line_spans, stripped
 from rescoring.table import Table
 
 # Dialects that are not here are laid out like Moses's.
@@ -35,6 +32,7 @@ SHAPES = {
     "ctranslate2": re.compile(NUMBER + rb" \|\|\|"),
     "opennmt": re.compile(rb"(?:.*\t)?" + NUMBER + rb"$"),
 }
+FILLED_LINE, OPENING_LINES = re.compile(rb"\S[^\n]*"), 100
 FAIRSEQ = re.compile(rb"^H-\d+\t", re.MULTILINE)
 
 
@@ -44,36 +42,16 @@ def read_nbest(
     """Read a list. Where the file leaves a doubt, `usual` (how a like list was read) settles it."""
     reading, usual, path = reading or Reading(), usual or Reading(), str(path)
     data = read_utf8(path)
-    lines = stripped(as_array(data), *line_spans(as_array(data)))
-    line_numbers = np.flatnonzero(lines[1] > lines[0]) + 1
-    lines = np.ascontiguousarray(lines[:, line_numbers - 1])
-    if not len(line_numbers):
+    opening = [line[0].strip() for line in islice(FILLED_LINE.finditer(data), OPENING_LINES)]
+    if not opening:
         raise InputError(f"{path}: empty; expected lines like '{barred.LAYOUT}'")
-    per_sentence = reading.per_sentence
-    dialect = reading.format or _recognise(
-        data, [data[a:b] for a, b in lines.T[:20].tolist()], usual
-    )
-    try:
-        refuse_first(
-            lines[1] - lines[0] > MAX_LINE_BYTES, f"over the limit of {MAX_LINE_BYTES:,} bytes"
-        )
-        if dialect in RECORD_READERS:
-            records = RECORD_READERS[dialect](
-                path, data.decode().removesuffix("\n").split("\n"), per_sentence
-            )
-            rows, ids = as_moses_lines(path, records)
-            line_numbers = rows.line_numbers
-            if not len(ids):
-                raise InputError(
-                    f"{path}: holds no hypotheses in the {dialect} format; check --format"
-                )
-            table = make_table(rows, ids, reading.first_id or 0, has_totals=True)
-            table = table if "Score" in table.names else replace(table, totals=None)
-        else:
-            table = barred.read_barred(path, data, line_numbers, lines, reading.first_id or 0)
-    except BadRow as bad:
-        problem = f"{bad.problem}; mend the line or write the list again"
-        raise InputError.at(path, line_numbers[bad.row], problem) from None
+    per_sentence, first_id = reading.per_sentence, reading.first_id or 0
+    dialect = reading.format or _recognise(data, opening, usual)
+    if dialect in RECORD_READERS:
+        lines = data.decode().removesuffix("\n").split("\n")
+        table = read_records(path, RECORD_READERS[dialect](path, lines, per_sentence), first_id)
+    else:
+        table = barred.read_barred(path, data, opening, first_id)
     if dialect not in RECORD_READERS and barred.has_unnamed_scores(table):
         table, dialect = _with_unnamed_scores(table, reading.format or usual.format)
     found = Reading(
@@ -86,7 +64,7 @@ def read_nbest(
 
 
 def _recognise(data: bytes, opening: list[bytes], usual: Reading) -> str:
-    if FAIRSEQ.search(data, 0, 1 << 20):
+    if FAIRSEQ.search(data, 0, 1 << 17):
         return "fairseq-ln" if usual.format == "fairseq-ln" else "fairseq"
     for dialect, shape in SHAPES.items():
         if 2 * sum(bool(shape.match(line)) for line in opening) >= len(opening):

@@ -7,18 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rescoring.arrays import Bytes, Floats, Ints, blocks, group_of
+from rescoring.arrays import Bytes, Floats, Ints, group_of, offsets_of
 from rescoring.compiled import kernel
-from rescoring.spans import as_array, decoded, intern, parse_floats, word_spans
+from rescoring.spans import as_array, decoded, intern, is_space, most_words, scan_float, slow_floats
 from rescoring.sparse import SparseRows
 from rescoring.table import Features
 from rescoring.threads import in_parallel
 
-EQUALS, COLON, NINE = b"=:9"
+EQUALS, COLON = b"=:"
 UNNAMED = "unnamed"
 PER_WORD = "WordScores"  # an early Marian put these among the features
 MAX_DENSE, MAX_SPARSE = 2_000, 5_000_000
-BLOCK_ROWS = 2_048
 
 
 class BadRow(Exception):
@@ -47,16 +46,20 @@ class Label(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Block:
-    rows: slice
+class FeatureBlock:
     labels: dict[str, Label]
     groups: Groups
 
-    def widths(self, label: str) -> Floats:
+    def __len__(self) -> int:
+        return len(self.groups.offsets) - 1
+
+    def widths(self, label: str) -> Ints:
         """How many values each row has under a label."""
         number = list(self.labels).index(label) if label in self.labels else -1
         sizes = self.groups.sizes * (self.groups.labels == number)
-        return np.bincount(group_of(self.groups.offsets), sizes, len(self.groups.offsets) - 1)
+        return np.bincount(
+            group_of(self.groups.offsets), sizes, len(self.groups.offsets) - 1
+        ).astype(np.int64)
 
 
 def column_names(label: str, width: int) -> list[str]:
@@ -68,27 +71,26 @@ def label_of(column: str) -> str:
     return label if bracket and position.removesuffix("]").isdigit() else column
 
 
-def parse_features(data: bytes, starts: Ints, ends: Ints) -> Features:
-    """Parse the given feature fields. Raises BadRow."""
-    rows = blocks(len(starts), BLOCK_ROWS)
-    parts = list(in_parallel(lambda part: _parse(data, starts, ends, part), rows))
+def join_features(parts: list[FeatureBlock]) -> Features:
+    """Empties `parts` as it copies them. Raises BadRow."""
+    starts = offsets_of([len(part) for part in parts])
     dense: list[str] = []
     sparse: list[str] = []
     first_columns = {}  # counted downwards from -1 for sparse columns
-    for name, label in _agreed_labels(parts, len(starts)).items():
-        in_all = label.rows == len(starts) and name != PER_WORD
+    for name, label in _agreed_labels(parts, starts[-1]).items():
+        in_all = label.rows == starts[-1] and name != PER_WORD
         first_columns[name] = len(dense) if in_all else -1 - len(sparse)
         (dense if in_all else sparse).extend(column_names(name, label.most))
         if len(dense) > MAX_DENSE or len(sparse) > MAX_SPARSE:
             raise BadRow(0, f"more than {MAX_DENSE:,} dense or {MAX_SPARSE:,} sparse features")
-    matrix = np.empty((len(starts), len(dense)))
+    matrix = np.empty((starts[-1], len(dense)))
 
-    def fill(part: Block) -> SparseRows:
+    def fill(job: tuple[int, FeatureBlock]) -> SparseRows:
+        start, part = job
         columns = np.array([first_columns[name] for name in part.labels], np.int64)
-        return SparseRows(*_fill(matrix[part.rows], columns, part.groups))
+        return SparseRows(*_fill(matrix[start : start + len(part)], columns, part.groups))
 
-    # Each block is freed once it is copied, so that the values are never held twice.
-    filled = in_parallel(fill, (parts.pop(0) for _ in rows))
+    filled = in_parallel(fill, ((start, parts.pop(0)) for start in starts[:-1]))
     entries = SparseRows.concatenate(list(filled))
     if PER_WORD in first_columns:
         kept = np.array([label_of(name) != PER_WORD for name in sparse])
@@ -97,17 +99,18 @@ def parse_features(data: bytes, starts: Ints, ends: Ints) -> Features:
     return Features(tuple(dense), matrix, tuple(sparse), entries)
 
 
-def _parse(data: bytes, starts: Ints, ends: Ints, rows: slice) -> Block:
+def parse_features(data: bytes, starts: Ints, ends: Ints) -> FeatureBlock:
+    """Parse some feature fields. Raises BadRow."""
     array = as_array(data)
-    labels, numbers, sizes, offsets = _split(array, *word_spans(array, starts[rows], ends[rows]))
+    labels, sizes, offsets, values, unread = _scan(array, starts, ends)
 
     def bad(start: int, end: int, problem: str) -> BadRow:
         row = int(np.searchsorted(starts, start, "right")) - 1
         return BadRow(row, problem.format(repr(data[start:end].decode()[:40])))
 
-    values = parse_floats(data, numbers[0], numbers[1])
-    if not np.isfinite(values).all():
-        start, end = numbers[:, np.argmin(np.isfinite(values))]
+    values[unread[:, 0]] = rest = slow_floats(data, unread[:, 1], unread[:, 2])
+    if not np.isfinite(rest).all():
+        _, start, end = unread[np.argmin(np.isfinite(rest))]
         raise bad(start, end, "the feature value {} is not a finite number")
     if not sizes.all():
         start, end, _ = labels[:, np.argmin(sizes)]
@@ -119,13 +122,15 @@ def _parse(data: bytes, starts: Ints, ends: Ints, rows: slice) -> Block:
         names, _tally(groups, len(names)).tolist(), labels[2, first].tolist(), strict=True
     )
     # Name=value is sparse in cdec and Joshua; a name with '_' is sparse in Moses.
-    found = {name: Label(*tally, bool(glued) or "_" in name) for name, tally, glued in tallies}
+    found = {
+        name: Label._make([*tally, bool(glued) or "_" in name]) for name, tally, glued in tallies
+    }
     if len(found) < len(names):
-        raise BadRow(rows.start, f"{UNNAMED!r} is the name of the values that have no label")
-    return Block(rows, found, groups)
+        raise BadRow(0, f"{UNNAMED!r} is the name of the values that have no label")
+    return FeatureBlock(found, groups)
 
 
-def _agreed_labels(parts: list[Block], row_count: int) -> dict[str, Label]:
+def _agreed_labels(parts: list[FeatureBlock], row_count: int) -> dict[str, Label]:
     labels: dict[str, Label] = {}
     for part in parts:
         for name, label in part.labels.items():
@@ -133,7 +138,7 @@ def _agreed_labels(parts: list[Block], row_count: int) -> dict[str, Label]:
     for name, label in labels.items():
         is_missed = label.rows < row_count and not label.may_be_absent
         if name != PER_WORD and (label.fewest < label.most or is_missed):
-            widths = np.concatenate([part.widths(name) for part in parts]).astype(np.int64)
+            widths = np.concatenate([part.widths(name) for part in parts])
             judged = np.flatnonzero((widths > 0) | (not label.may_be_absent))
             usual = Counter(widths[judged].tolist()).most_common(1)[0][0]
             row = int(judged[widths[judged] != usual][0])
@@ -143,32 +148,51 @@ def _agreed_labels(parts: list[Block], row_count: int) -> dict[str, Label]:
 
 
 @kernel
-def _split(data: Bytes, starts: Ints, ends: Ints, offsets: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-    """Sort words into labels (start, end, is glued to its value) and numbers (start, end)."""
-    labels, numbers = np.empty((3, len(starts)), np.int64), np.empty((2, len(starts)), np.int64)
-    sizes, row_groups = np.empty(len(starts), np.int32), np.zeros(len(offsets), np.int64)
-    group = number = 0
-    for row in range(len(offsets) - 1):
-        for word in range(offsets[row], offsets[row + 1]):
-            start, end = starts[word], ends[word]
-            label_end = -1
-            if data[end - 1] == EQUALS or data[end - 1] == COLON:
+def _scan(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints, Floats, Ints]:
+    """Returns the groups' labels (start, end, is glued to its value), sizes and offsets; the
+    values; and those that are left for Python to read (number, start, end)."""
+    most = most_words(starts, ends)
+    labels, sizes = np.empty((3, most), np.int64), np.empty(most, np.int32)
+    values, unread = np.empty(most), np.empty((most, 3), np.int64)
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    group = count = unread_count = 0
+    for row in range(len(starts)):
+        start, limit = starts[row], ends[row]
+        while start < limit:
+            if is_space(data[np.uint64(start)]):
+                start += 1
+                continue
+            value, read_to = scan_float(data, start, limit)
+            end, label_end = read_to, -1
+            while end < limit and not is_space(data[np.uint64(end)]):
+                label_end = end if data[np.uint64(end)] == EQUALS else label_end
+                end += 1
+            if end > read_to and data[end - 1] == COLON:
                 label_end = end - 1
-            elif data[start] > NINE:
-                for position in range(start, end):
-                    if data[position] == EQUALS:
-                        label_end = position
-            if label_end >= 0 or word == offsets[row]:
+            if label_end >= 0 or group == offsets[row]:
                 labels[0, group], labels[1, group] = start, max(start, label_end)
-                labels[2, group] = 0 <= label_end < end - 1
-                sizes[group] = 0
+                labels[2, group], sizes[group] = 0 <= label_end < end - 1, 0
                 group += 1
             if label_end < end - 1:
-                numbers[0, number], numbers[1, number] = max(start, label_end + 1), end
+                if label_end >= 0:
+                    start = label_end + 1
+                    value, read_to = scan_float(data, start, end)
+                if read_to < end or np.isnan(value):
+                    unread[unread_count, 0], unread[unread_count, 1] = count, start
+                    unread[unread_count, 2] = end
+                    unread_count += 1
+                values[count] = value
                 sizes[group - 1] += 1
-                number += 1
-        row_groups[row + 1] = group
-    return labels[:, :group], numbers[:, :number], sizes[:group].copy(), row_groups
+                count += 1
+            start = end + 1
+        offsets[row + 1] = group
+    return (
+        labels[:, :group],
+        sizes[:group].copy(),
+        offsets,
+        values[:count].copy(),
+        unread[:unread_count],
+    )
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from rescoring.errors import InputError
-from rescoring.formats.rows import Record
+from rescoring.formats.records import SCORE, Record
 
 FeatureValues = dict[str, float | list[float]]
 
@@ -69,7 +69,7 @@ def _as_field(rest: dict[str, Any]) -> str:
 def _feature_field(features: FeatureValues, path: str, line: int) -> str:
     parts = []
     for name, value in features.items():
-        if not name or any(mark.isspace() or mark in "=|" for mark in name) or name == "Score":
+        if not name or any(mark.isspace() or mark in "=|" for mark in name) or name == SCORE:
             raise InputError.at(path, line, f"cannot name a feature {name[:40]!r}; rename it")
         parts.append(
             f"{name}= {' '.join(map(repr, value))}"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from rescoring.errors import InputError
-from rescoring.formats.rows import Record
+from rescoring.formats.records import Record
 from rescoring.spans import to_float
 
 FAIRSEQ_LINE = re.compile(r"([HDPA])-(\d{1,18})\t(.*)", re.DOTALL)
@@ -23,7 +23,7 @@ def _number(text: str, path: str, line: int) -> float:
 def fairseq_records(
     path: str, lines: list[str], per_sentence: int | None, log_base: float = math.log(2)
 ) -> Iterator[Record]:
-    """An H line starts a hypothesis; its D line has the final text, and its P line the tokens' scores."""
+    """An H line starts a hypothesis; D has its final text, and P its tokens' scores."""
     record = None
     for line, content in enumerate(lines, 1):
         if not (found := FAIRSEQ_LINE.match(content)):

@@ -1,12 +1,14 @@
 """From the located parts of a list's rows to a table. Every dialect ends here."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from rescoring.arrays import Bools, Floats, Ints, offsets_of
-from rescoring.formats.features import BadRow, parse_features
+from rescoring.errors import InputError
+from rescoring.formats.features import BadRow, FeatureBlock, join_features, parse_features
 from rescoring.spans import parse_floats
 from rescoring.table import Hypotheses, Table
 
@@ -14,9 +16,22 @@ MAX_SENTENCE_ID = 10_000_000
 MAX_LINE_BYTES = 1_000_000
 
 
+@contextmanager
+def blaming(path: str, line_of_row: Callable[[int], int]) -> Iterator[None]:
+    try:
+        yield
+    except BadRow as bad:
+        problem = f"{bad.problem}; mend the line or write the list again"
+        raise InputError.at(path, line_of_row(bad.row), problem) from None
+
+
 def refuse_first(bad: Bools, problem: str) -> None:
     if bad.any():
         raise BadRow(int(bad.argmax()), problem)
+
+
+def refuse_long(lengths: Ints) -> None:
+    refuse_first(lengths > MAX_LINE_BYTES, f"over the limit of {MAX_LINE_BYTES:,} bytes")
 
 
 def finite_numbers(data: bytes, spans: Ints, what: str) -> Floats:
@@ -28,52 +43,40 @@ def finite_numbers(data: bytes, spans: Ints, what: str) -> Floats:
     return values
 
 
-def make_table(rows: Hypotheses, ids: Floats, first_id: int, has_totals: bool) -> Table:
-    """Raises BadRow."""
-    ids = ids - first_id
-    allowed = f"a whole number from {first_id:,} to {first_id + MAX_SENTENCE_ID:,}"
-    refuse_first(
-        (ids < 0) | (ids > MAX_SENTENCE_ID) | (ids % 1 != 0), f"the sentence id must be {allowed}"
-    )
-    features = parse_features(rows.data, *rows.features)
-    totals = finite_numbers(rows.data, rows.total, "total") if has_totals else None
-    if (np.diff(ids) < 0).any():
-        order = np.argsort(ids, kind="stable")
+class Part(NamedTuple):
+    """Some rows of a list, parsed. A part is small enough to stay in cache while that is done."""
+
+    rows: Hypotheses
+    sentences: Ints
+    totals: Floats | None
+    features: FeatureBlock
+
+    @classmethod
+    def parse(cls, rows: Hypotheses, ids: Floats, first_id: int, has_totals: bool) -> "Part":
+        """Raises BadRow."""
+        ids = ids - first_id
+        allowed = f"a whole number from {first_id:,} to {first_id + MAX_SENTENCE_ID:,}"
+        refuse_first(
+            (ids < 0) | (ids > MAX_SENTENCE_ID) | (ids != np.floor(ids)),
+            f"the sentence id must be {allowed}",
+        )
+        features = parse_features(rows.data, *rows.features)
+        totals = finite_numbers(rows.data, rows.total, "total") if has_totals else None
+        return cls(rows, ids.astype(np.int32), totals, features)
+
+
+def make_table(parts: list[Part]) -> Table:
+    """Empties `parts`, so that no value is held twice."""
+    rows = Hypotheses.concatenate([part.rows for part in parts])
+    sentences = np.concatenate([part.sentences for part in parts])
+    all_totals = [part.totals for part in parts if part.totals is not None]
+    totals = np.concatenate(all_totals) if all_totals else None
+    feature_blocks = [part.features for part in parts]
+    parts.clear()
+    with blaming(rows.path, rows.line_numbers.__getitem__):
+        features = join_features(feature_blocks)
+    if (sentences[1:] < sentences[:-1]).any():
+        order = np.argsort(sentences, kind="stable")
         rows, features = rows.take(order), features.take(order)
         totals = None if totals is None else totals[order]
-    return Table(rows, offsets_of(np.bincount(ids.astype(np.int64))), features, totals)
-
-
-class Record(NamedTuple):
-    """A hypothesis of a dialect that is not laid out like Moses's."""
-
-    line: int
-    id: int
-    text: str
-    score: float | None = None  # a natural log, higher for better
-    features: str = ""
-    rest: str = ""  # whatever else its file says about it
-
-
-def as_moses_lines(path: str, records: Iterable[Record]) -> tuple[Hypotheses, Floats]:
-    """Rows and their ids. Nothing is searched for again, so the text may hold any separator."""
-    pieces, sizes, numbers = [], [], []
-    for line, sentence, text, score, features, rest in records:
-        total = "" if score is None else repr(score)
-        features = f"Score= {total} {features}" if total else features
-        fields = (str(sentence), " ".join(text.split("\n")).strip(), features.strip(), total or "0")
-        encoded = [field.encode(errors="replace") for field in (*fields, *filter(None, [rest]))]
-        pieces.append(b" ||| ".join(encoded) + b"\n")
-        sizes.append([len(field) + 5 for field in encoded[:4]] + [len(pieces[-1])])
-        numbers.append((line, min(sentence, 1 << 60) if sentence >= 0 else -1))
-    widths, (lines, ids) = (
-        np.array(sizes, np.int64).reshape(-1, 5),
-        np.array(numbers, np.int64).reshape(-1, 2).T,
-    )
-    starts = offsets_of(widths[:, 4])
-    bounds = starts[:-1] + widths[:, :4].cumsum(1).T
-    spans = (np.array([bounds[field], bounds[field + 1] - 5]) for field in range(3))
-    rows = Hypotheses(
-        path, b"".join(pieces), lines, np.array([starts[:-1], starts[1:] - 1]), *spans
-    )
-    return rows, ids.astype(np.float64)
+    return Table(rows, offsets_of(np.bincount(sentences)), features, totals)

@@ -11,7 +11,7 @@ from rescoring.threads import in_parallel
 
 
 class Consensus:
-    """For each order, the mean share of the list that has a hypothesis's n-grams; and their BLEU."""
+    """By order, the mean share of the list that has a hypothesis's n-grams; and their BLEU."""
 
     kind, fingerprint = "Consensus", None  # quicker than reading a cache
 

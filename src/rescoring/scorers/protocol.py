@@ -77,7 +77,9 @@ def add_scores(
 
 
 def _checked_scores(table: Table, prefix: str, scorer: Scorer) -> dict[str, Floats]:
-    scores = {name: np.asarray(values, np.float64) for name, values in scorer.score(table).items()}
+    scores: dict[str, Floats] = {
+        name: np.asarray(values, np.float64) for name, values in scorer.score(table).items()
+    }
     for name, column in scores.items():
         if not re.fullmatch(r"[^\s=|]+", f"{prefix}.{name}"):
             raise InputError(f"{prefix}: a column cannot be named {name!r}; use no space, = or |")

@@ -66,7 +66,7 @@ def read_columns(path: AnyPath, table: Table, prefix: str) -> dict[str, Floats]:
             raise InputError.at(
                 path,
                 line,
-                f"expected {len(names)} finite number(s) with decimal points, between spaces or tabs",
+                f"expected {len(names)} finite number(s) like 1.5, between spaces or tabs",
             )
         values[row] = numbers
     return {f"{prefix}.{name}": column for name, column in zip(names, values.T, strict=True)}

@@ -3,10 +3,13 @@
 import re
 
 MAINTENANCE = (
-    r"^wikipedia\b|^wikiproje[ck]t|^(?:all )?(?:articles|pages|redirects)\b|^cs1\b|^use \w+ (?:dates|english)"
-    r"|\b(?:articles|pages|templates|categories)(?: (?:with|without|needing|lacking|using|containing|that|to|from|by)\b|$)"
+    r"^wikipedia\b|^wikiproje[ck]t|^(?:all )?(?:articles|pages|redirects)\b|^cs1\b"
+    r"|^use \w+ (?:dates|english)"
+    r"|\b(?:articles|pages|templates|categories)"
+    r"(?: (?:with|without|needing|lacking|using|containing|that|to|from|by)\b|$)"
     r"|^webarchive|wikidata|^commons |^coordinates (?:not )?on|^short description|^hidden categor"
-    r"|^wartung|^versteckte|^articole |^pagini |^article (?:à|de|avec|contenant|utilisant)|^page (?:avec|utilisant)"
+    r"|^wartung|^versteckte|^articole |^pagini |^article (?:à|de|avec|contenant|utilisant)"
+    r"|^page (?:avec|utilisant)"
     r"|^portail:|^catégorie |维基|維基|条目|條目|页面|頁面"
 )
 STUBS = r"\bstubs?\b|ébauche|\bciot(?:uri)?\b|\besbo[zç]os?\b|заготовки|小作品"

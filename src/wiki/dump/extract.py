@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from rescoring.progress import progress
-from rescoring.threads import in_parallel, thread_count
+from rescoring.threads import in_parallel
 from wiki.dump.mediawiki import read_site, xml_chunks
 from wiki.dump.pages import Page, write_shard
 from wiki.dump.plain import file_chunks, is_json_lines, json_chunks, text_files
@@ -46,7 +46,7 @@ def extract(dumps: Sequence[Path], site: Site, folder: Path) -> None:
                     yield chunk, shard
                 bar.update(sum(sizes[:number]) + min(done, sizes[number]) - bar.n)
 
-    large = thread_count() > 1 and sum(sizes) >= MIN_BYTES_FOR_PROCESSES
+    large = sum(sizes) >= MIN_BYTES_FOR_PROCESSES
     with progress("reading pages", sum(sizes), "B") as bar:
         for _ in in_parallel(_write, jobs(), _process_pool if large else ThreadPoolExecutor):
             pass

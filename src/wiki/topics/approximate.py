@@ -58,7 +58,7 @@ class ApproximateSearch:
 
     def recall(self, queries: Floats, exact: Neighbours) -> float:
         """The share of results as near as the exact n-th, so that equal vectors count as found."""
-        found = Neighbours.none(*exact.articles.shape, 0)
+        found = Neighbours.none(len(queries), exact.articles.shape[1], 0)
         self.search(queries, found)
         hits = (found.articles >= 0) & (found.similarities >= exact.similarities[:, -1:] - 1e-6)
         return float(hits.sum() / max(1, (exact.articles >= 0).sum()))

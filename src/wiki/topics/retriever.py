@@ -27,7 +27,7 @@ class Retriever:
         return digest([part.folder.fingerprint for part in (self.terms, self.rank, self.vectors)])
 
     def nearest(self, sentences: Tokens, groups: Ints | None = None) -> Neighbours:
-        """With `groups` (offsets), each group of sentences is taken as one, with its mean counts."""
+        """With `groups` (offsets), each group of sentences is one, with its mean counts."""
         counts = self.terms.vocabulary.counts(sentences)
         if groups is not None:
             shares = 1 / np.diff(groups)[group_of(groups)].astype(np.float32)

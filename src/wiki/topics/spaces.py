@@ -97,7 +97,7 @@ class DenseSpace(Space):
         model = cls.fit(terms, sample_counts)
         for name, array in model.items():
             np.save(folder / f"model.{name}.npy", array)
-        trials = _unit(cls.project(terms, _sentence_sized(sample_counts), model))
+        trials = _unit(cls.project(terms, sentence_sized(sample_counts), model))
         with (
             appending(folder / "vectors.npy", np.float32, trials.shape[1]) as add_vectors,
             progress(cls.__name__.upper(), terms.article_count, " articles") as bar,
@@ -172,7 +172,7 @@ def _unit(vectors: Floats) -> Floats:
     return vectors
 
 
-def _sentence_sized(counts: csr_array) -> csr_array:
+def sentence_sized(counts: csr_array) -> csr_array:
     """About ten terms from each of some articles: stand-ins for the sentences to come."""
     trials = counts[:: max(1, counts.shape[0] // 1000)].copy()
     lengths = np.repeat(np.diff(trials.indptr), np.diff(trials.indptr))

@@ -24,7 +24,7 @@ def search_in_torch(
         if not issparse(matrix):
             return torch.tensor(matrix, device=device)
         entries = csr_array(matrix).tocoo()
-        parts = (np.vstack(entries.coords), entries.data, entries.shape)
+        parts = (torch.tensor(np.vstack(entries.coords)), torch.tensor(entries.data), entries.shape)
         return torch.sparse_coo_tensor(*parts, device=device, check_invariants=False).coalesce()
 
     articles, scores = put(found.articles), put(found.similarities)

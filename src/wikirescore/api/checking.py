@@ -16,7 +16,7 @@ from wikirescore.api.scoring import Models, load_scorers
 from wikirescore.api.settings import Scoring
 
 SUSPICIOUS_UNKNOWN_SHARE = 0.4
-# How much better, summed over a run of sentences, a neighbour's reference must fit (BLEU+1, 0 to 1).
+# How much better a run of sentences must fit their neighbours' references (summed BLEU+1, 0 to 1).
 SHIFT_EVIDENCE, SHIFT_SENTENCES = 0.5, 3
 
 
@@ -81,7 +81,7 @@ def _constant_features(table: Table) -> list[str]:
 
 
 def shifted_references(table: Table, references: References) -> str | None:
-    """Looks for a run of sentences that fit the next or the previous reference better than their own."""
+    """Looks for a run of sentences that fit a neighbouring reference better than their own."""
     metric, firsts, sentences = (
         references.metric("bleu"),
         _first_choices(table),

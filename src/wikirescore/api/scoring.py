@@ -101,7 +101,7 @@ def load_scorers(models: Models, scoring: Scoring, table: Table) -> dict[str, Lo
 
 
 def reload_scorers(weights: Weights, models: Models, scoring: Scoring) -> dict[str, Loaded]:
-    """The scorers that tuning used. `models` supplies the user's own code, and models that moved."""
+    """The scorers that tuning used. `models` supplies own code, and models that have moved."""
     spare: list[Model] = as_list(models)
     loaded = {}
     for name, record in weights.scorers.items():

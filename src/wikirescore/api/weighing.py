@@ -52,7 +52,7 @@ def tune(
     scoring: Scoring | None = None,
     matching: Matching | None = None,
 ) -> Tuned:
-    """Find weights for a list's features and the models' columns. `start` replaces the decoder's ranking."""
+    """Weigh a list's features and the models' columns. `start` replaces the decoder's ranking."""
     tuning, scoring, matching = tuning or Tuning(), scoring or Scoring(), matching or Matching()
     table, references = with_references(read_nbest(nbest), refs, matching)
     warn(missing_sentences(table), shifted_references(table, references))
@@ -110,7 +110,7 @@ def tune(
 def _real_weights(
     table: Table, problem: Problem, tuned: dict[str, float], start: dict[str, float]
 ) -> dict[str, float]:
-    """Unscaling can turn a near-tie, so the promise to do no worse than the start is checked again."""
+    """Unscaling can turn a near-tie, so the weights are held against the start again."""
     winners = np.array([best_rows(table.weighted_sums(w), table.offsets) for w in (tuned, start)])
     found = problem.merits_of(winners[:, np.diff(table.offsets) > 0])
     return tuned if found[0] >= found[1] else start

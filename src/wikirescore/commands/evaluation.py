@@ -91,7 +91,8 @@ def evaluation_lines(evaluations: "list[Evaluation]") -> list[str]:
                 ),
                 (
                     "  p",
-                    f"{compared.bootstrap_p:.4f} by bootstrap, {compared.randomisation_p:.4f} by randomisation",
+                    f"{compared.bootstrap_p:.4f} by bootstrap, "
+                    f"{compared.randomisation_p:.4f} by randomisation",
                 ),
             ]
         if found.oracle is not None:

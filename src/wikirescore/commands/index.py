@@ -60,7 +60,7 @@ def build_wikicat(parser: ArgumentParser) -> Run:
         dest="max_classes",
         type=int,
         metavar="K",
-        help="or take the least N, from 10, that gives a text at most K labels (default: 4000)",
+        help="or the least N, from 10, that gives a text at most K labels (default: 4000)",
     )
     group.add_argument(
         "--max-climb",
@@ -90,11 +90,8 @@ def build_wikicat(parser: ArgumentParser) -> Run:
             ),
             language=options.language,
         )
-        write_lines(
-            [
-                f"{options.index}: language {index.language}; topics: {', '.join(index.spaces) or 'none'}"
-            ]
-        )
+        topics = ", ".join(index.spaces) or "none"
+        write_lines([f"{options.index}: language {index.language}; topics: {topics}"])
 
     return run
 

@@ -50,7 +50,7 @@ def train_lm(parser: ArgumentParser) -> Run:
     """Train the factored LSTM language model. The same command resumes an interrupted run.
 
     wikirescore train-lm text.en --wiki index --out lm
-    wikirescore train-lm text.en --wiki index --out lm --factors word,pos,cluster100,cluster1000 --topic lsa
+    wikirescore train-lm text.en --wiki index --out lm --factors word,pos,category --topic lsa
     """
     add = _add_text(parser, "the folder to write").add_argument
     add(

@@ -85,7 +85,10 @@ def read_list(options: Namespace, usual: Reading | None = None) -> "Table":
 
 def add_scoring(parser: ArgumentParser, model_help: str | None = None) -> None:
     group = parser.add_argument_group("scoring")
-    kinds = "a folder from train-lm or train-ngram, an ARPA or KenLM file, hf:NAME, py:FILE:FUNCTION, consensus or length"
+    kinds = (
+        "a folder from train-lm or train-ngram, an ARPA or KenLM file, hf:NAME, "
+        "py:FILE:FUNCTION, consensus or length"
+    )
     group.add_argument("--model", metavar="M", **MANY, help=model_help or kinds)
     group.add_argument(
         "--skip-normaliser", **SWITCH, help="far quicker; needs train-lm --self-normalise"

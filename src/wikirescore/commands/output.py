@@ -12,11 +12,13 @@ def write_bytes(chunks: Iterable[bytes], path: str | None = None) -> None:
     if path and path != "-":
         write_whole(path, chunks)
     else:
-        sys.stdout.buffer.writelines(chunks)
+        for chunk in map(memoryview, chunks):
+            while chunk:  # under python -u, a write can stop short
+                chunk = chunk[sys.stdout.buffer.write(chunk) :]
 
 
 def write_lines(lines: Iterable[str], path: str | None = None) -> None:
-    write_bytes((f"{line}\n".encode(errors="backslashreplace") for line in lines), path)
+    write_bytes(["".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")], path)
 
 
 def write_json(value: Any, path: str | None = None) -> None:

@@ -213,8 +213,8 @@ def rescore(parser: ArgumentParser) -> Run:
                 references.score(metric, table.tokens_of(rows))
                 for rows in (firsts, rescored.winners)
             )
-            summary = f"BLEU {after:.2f}, against the decoder's {before:.2f} ({references.signature(metric)})"
-            print(summary, file=sys.stderr)
+            summary = f"BLEU {after:.2f}, against the decoder's {before:.2f}"
+            print(f"{summary} ({references.signature(metric)})", file=sys.stderr)
 
     return run
 

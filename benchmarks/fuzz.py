@@ -1,0 +1,163 @@
+"""Feeds each parser damaged inputs, under a memory cap and with numba's bounds checks on.
+
+Anything but a result or an InputError is a failure; its input is printed.
+"""
+
+import os
+import random
+import resource
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp()  # cached kernels have no checks
+
+from benchmarks.common import parser, show
+from rescoring.formats.dialects import read_nbest
+from rescoring.formats.writing import list_lines
+from rescoring.progress import log
+from rescoring.scorers.simple import read_columns
+from rescoring.tokens import Numbering
+from wiki.dump.markup import text_and_categories, without_opaque
+from wiki.dump.mediawiki import read_site, xml_chunks
+from wiki.dump.plain import json_chunks
+from wiki.dump.site import Site
+from wiki.dump.sql import SqlTables
+from wikirescore import InputError, Reading, Weights, set_threads
+
+MEMORY_CAP = 4 << 30
+SITE = Site.of("en", {})
+PIECES = [
+    *r"""||| | = : _ - . e e-05 nan inf 1e999 99999999999999999999 0 7 @@ ▁ ## Ġ |0-1| [ ] [[ ]] {{
+    }} {| |} < > <!-- --> <ref> </page> <page> & &#0; " ' \ \ud800 ( ) , ; { } null true
+    Category: WordScores= F0= unnamed= é 猫""".split(),
+    *" \t\r\n\0\u2028\ufeff",
+]
+MARKUP = (
+    "'''A''' [[b|c]] {{d|{{e}}}}<ref>f</ref>\n{|\n|g\n|}\n[[File:h.jpg|i [[j]] [http://k l]]]\n"
+    "== m ==\n<nowiki>n</nowiki> -{zh-hans:o}- [[Category:P|q]]"
+)
+TABLE = "CREATE TABLE `{}` (\n  `{}` int,\n  `{}` blob\n);\nINSERT INTO `x` VALUES (1,'a\\'b'),(2,'c');\n"
+
+
+def nbest(path):
+    table = read_nbest(path, Reading(per_sentence=2))
+    return table.tokens, table.texts(table.first_choices()[:9]), list(list_lines(table))
+
+
+def sql(path):
+    tables = SqlTables([path])
+    return list(tables.category_links(Numbering())), tables.excluded_pages()
+
+
+def columns(path):
+    if not hasattr(columns, "table"):
+        path.with_name("list").write_text("0 ||| a ||| 1\n0 ||| b ||| 2\n")
+        columns.table = read_nbest(path.with_name("list"))
+    return read_columns(path, columns.table, "File0")
+
+
+PARSERS = {
+    "barred lists": (
+        nbest,
+        "0 ||| a b ||| LM0= -1.5 TM0= 1 2e-05 w_a= 1 ||| -3 ||| 0-0\n1||| c|X ||| LM0= 2 TM0= 3 4 ||| 5 ||| 1-1\n",
+        "0 ||| a@@ b ||| 0.2 3\n0 ||| ▁c ||| 0.4 1\n",
+        "0 ||| a ||| 0-0 ||| WordScores= -1 -2 ||| F0=-2 ||| -1\n",
+    ),
+    "JSON lists": (
+        nbest,
+        '{"score": 1, "scores": [[1], [2]], "sentence_id": 1, "translation": "a", "translations": ["a", ""]}\n',
+        '{"id": 0, "text": "a", "score": 1, "features": {"x": [1]}, "y": 2}\n{"hypotheses": [{"text": "b", "score": 2, "features": {"x": 3}}]}\n',
+    ),
+    "logs": (
+        nbest,
+        "H-1\t-1\ta\nD-1\t-1\ta\nP-1\t-1 -2\nH-0\t-2\tb\nP-0\t-1\n",
+        "a\t-1\nb\t-2\n",
+        "-1 ||| a ||| -1\n-2 ||| b ||| 0\n",
+    ),
+    "weights": (
+        Weights.load,
+        "[weight]\nLM0= 0.5\nTM0= 1 x\n[weight-l]\n1\n",
+        "A 1\n# b\nC=2\n",
+        '{"kind": "wikirescore weights file", "format": 1, "weights": {"a": 1}, "scorers": {"b": {"kind": "c", "fingerprint": null, "path": "d"}}}',
+    ),
+    "columns": (columns, "a\tb\n1\t2\n3\t4\n"),
+    "markup": (
+        lambda path: text_and_categories(
+            without_opaque(path.read_text(errors="ignore").replace("\0", "")), SITE
+        ),
+        MARKUP,
+    ),
+    "XML dumps": (
+        lambda path: [list(chunk.pages()) for chunk, _ in xml_chunks(path, read_site(path, None))],
+        '<mediawiki xml:lang="en"><siteinfo><namespace key="14">K</namespace></siteinfo><page><title>K:A</title><ns>14</ns><id>1</id><revision><text>#REDIRECT [[B]]</text></revision></page><page><title>C</title><revision><text>[[K:D]]</text></revision></page></mediawiki>',
+    ),
+    "JSON articles": (
+        lambda path: [list(chunk.pages()) for chunk, _ in json_chunks(path, SITE)],
+        '{"title": "Category:a", "text": "b", "categories": ["c"]}\n',
+    ),
+    "SQL tables": (
+        sql,
+        TABLE.format("categorylinks", "cl_from", "cl_to"),
+        TABLE.format("page_props", "pp_page", "pp_propname"),
+    ),
+}
+
+
+def damaged(text, rng):
+    data = text.encode()
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        start = rng.randrange(len(data) + 1)
+        end = start + rng.choice([0, 0, 1, 3, 20, len(data)])
+        piece = rng.choice(
+            [
+                b"",
+                rng.choice(PIECES).encode(),
+                rng.choice(PIECES).encode() * 3,
+                data[rng.randrange(len(data) + 1) :][:30],
+                rng.randbytes(1),
+            ]
+        )
+        data = data[:start] + piece + data[end:]
+    return data
+
+
+def main():
+    arguments = parser(__doc__, data=False)
+    arguments.add_argument("--cases", type=int, default=100_000)
+    arguments.add_argument("--only", nargs="+", choices=PARSERS, default=PARSERS)
+    options, failed = arguments.parse_args(), False
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    set_threads(1)
+    log.disabled = True
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.only:
+            (parse, *samples), rng, path = PARSERS[name], random.Random(0), Path(folder, "input")
+            refused, failures = 0, {}
+            for _ in range(options.cases):
+                path.unlink(missing_ok=True)
+                path.write_bytes(data := damaged(rng.choice(samples), rng))
+                try:
+                    parse(path)
+                except InputError:
+                    refused += 1
+                except Exception as error:
+                    failures.setdefault(
+                        str(traceback.extract_tb(error.__traceback__)[-1]),
+                        (repr(error)[:200], data),
+                    )
+            show(
+                name,
+                f"{options.cases:,} cases",
+                f"{refused:,} refused",
+                f"{len(failures)} kinds of failure",
+                *failures.items(),
+            )
+            failed |= bool(failures)
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()

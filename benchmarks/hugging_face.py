@@ -1,0 +1,77 @@
+"""hf: scoring against padded batches and minicons (pip install minicons), on distilgpt2."""
+
+import numpy as np
+import torch
+from minicons.scorer import IncrementalLMScorer
+
+from benchmarks.common import LISTS, parser, show, timed
+from lm.hugging_face import HuggingFaceScorer
+from rescoring.arrays import ranges
+from rescoring.text import detokenised
+from wikirescore import read_nbest
+
+NAME = "distilbert/distilgpt2"
+
+
+@torch.inference_mode()
+def padded_scores(model, pieces, rows, end):
+    part = pieces.take(rows)
+    steps = np.arange(part.lengths.max() + 1)
+    ids = np.full((len(rows), len(steps) + 1), end)
+    ids[:, 1:][steps < part.lengths[:, None]] = part.ids
+    ids = torch.from_numpy(ids)
+    found = (
+        model(ids[:, :-1], use_cache=False)
+        .logits.log_softmax(2)
+        .gather(2, ids[:, 1:, None])[..., 0]
+    )
+    return (found.double().numpy() * (steps <= part.lengths[:, None])).sum(1)
+
+
+def measure(table, scorer, minicons):
+    sentences = np.arange(0, table.sentence_count, len(table) // 1000)
+    tokens = table.tokens.take(ranges(table.offsets[sentences], np.diff(table.offsets)[sentences]))
+    texts = detokenised(tokens, "en")
+    pieces = scorer.encode(texts)
+    order, work = np.argsort(pieces.lengths, kind="stable"), pieces.lengths + 1
+
+    def seconds(score, size, count):
+        batches = np.split(order, range(size, len(order), size))
+        batches = batches[len(batches) // count // 2 :: max(1, len(batches) // count)]
+        return (
+            timed(lambda: list(map(score, batches)))[0]
+            * work.sum()
+            / work[np.concatenate(batches)].sum()
+        )
+
+    def padded(rows):
+        return padded_scores(scorer.model, pieces, rows, scorer.boundaries[1])
+
+    def by_minicons(rows):
+        return minicons.sequence_score([texts[row] for row in rows], bos_token=True, eos_token=True)
+
+    expected = padded(order[::100])
+    theirs = {}
+    for name, score in (("padded", padded), ("minicons", by_minicons)):
+        size = min([4, 8, 16], key=lambda size: seconds(score, size, 2))
+        theirs[name] = seconds(score, size, 96 // size)
+    ours, scores = timed(lambda: scorer.log_probabilities(pieces, np.zeros(len(pieces), int), None))
+    error = (abs(scores[order[::100]] - expected) / work[order[::100]]).max()
+    ratios = (f"{name} {taken:.0f} s, {taken / ours:.1f}x" for name, taken in theirs.items())
+    show(
+        f"{len(pieces)} hypotheses of {len(sentences)} sentences",
+        f"tree {ours:.0f} s",
+        *ratios,
+        f"within {error:.6f} nats a token",
+    )
+
+
+def main():
+    data = parser(__doc__).parse_args().data
+    scorer, minicons = HuggingFaceScorer(NAME, "cpu"), IncrementalLMScorer(NAME, "cpu")
+    for name in LISTS:
+        measure(read_nbest(data / name / "dev.nbest.xz"), scorer, minicons)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""Time, memory and disk of build-wikicat at one and ten times an input, and the time to open it."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.common import parser, run, show, timed, wikirescore
+from benchmarks.dumps import real_markup, write_repeated
+from wikirescore import Index, Retrieval
+
+OPEN = "import sys, wikirescore; wikirescore.Index(sys.argv[1]).spaces"
+
+
+def main():
+    data = parser(__doc__).parse_args().data
+    inputs = {
+        "real markup": (real_markup(data), 5),
+        "many articles": ([data / "wiki/en-sample.xml.bz2"], 2),
+    }
+    for name, (sources, copies) in inputs.items():
+        for scale in (1, 10):
+            with tempfile.TemporaryDirectory() as folder:
+                dump, index = (
+                    write_repeated(sources, Path(folder, "dump.xml"), scale * copies),
+                    Path(folder, "index"),
+                )
+                seconds, (_, memory) = timed(
+                    lambda i=index, d=dump: wikirescore("build-wikicat", i, "--dump", d)
+                )
+                sizes = {
+                    part.name: sum(file.stat().st_size for file in part.glob("*"))
+                    for part in index.iterdir()
+                    if part.is_dir()
+                }
+                show(
+                    f"{name}: {dump.stat().st_size / 1e6:.0f} MB, {Index(index).retriever(Retrieval()).terms.article_count:,} articles",
+                    f"{seconds:.1f} s",
+                    f"{memory:.2f} GB of memory",
+                    ", ".join(f"{part} {size / 1e6:.0f} MB" for part, size in sizes.items()),
+                    f"opens in {timed(lambda i=index: run(sys.executable, '-c', OPEN, i))[0]:.2f} s",
+                )
+
+
+if __name__ == "__main__":
+    main()

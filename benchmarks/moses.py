@@ -1,0 +1,59 @@
+"""Running Moses's own tuners."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.common import run
+
+
+@dataclass
+class Moses:
+    programs: Path
+    folder: Path
+    threads: int = 1
+
+    def extract(self, nbest, references):
+        files = ["--scfile", "scores", "--ffile", "features"]
+        run(
+            self.programs / "extractor",
+            "--nbest",
+            nbest,
+            "--reference",
+            references,
+            *files,
+            cwd=self.folder,
+        )
+
+    def mert(self, start, seed):
+        (self.folder / "init.opt").write_text(
+            "\n".join(
+                " ".join(map(str, row)) for row in (start, [0] * len(start), [1] * len(start))
+            )
+        )
+        files = ["--scfile", "scores", "--ffile", "features", "--ifile", "init.opt"]
+        run(
+            self.programs / "mert",
+            "-d",
+            len(start),
+            "-n",
+            20,
+            "-r",
+            seed,
+            "--threads",
+            self.threads,
+            *files,
+            cwd=self.folder,
+        )
+        return [float(value) for value in (self.folder / "weights.txt").read_text().split()]
+
+    def kbmira(self, start, seed):
+        header = (self.folder / "features").open().readline().split()[4:]
+        (self.folder / "dense").write_text(
+            "".join(
+                f"{name.rpartition('_')[0]}= {value}\n"
+                for name, value in zip(header, start, strict=True)
+            )
+        )
+        files = ["--scfile", "scores", "--ffile", "features", "--dense-init", "dense", "-o", "mira"]
+        run(self.programs / "kbmira", "-r", seed, *files, cwd=self.folder)
+        return [float(line.split()[1]) for line in (self.folder / "mira").read_text().splitlines()]

@@ -1,0 +1,34 @@
+"""Files that an earlier version wrote must keep opening, with the same results.
+
+Never regenerate a folder under tests/stored. A new format gets a new folder beside it.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from wikirescore import Retrieval, label, rescore
+
+FOLDERS = sorted(Path(__file__).parents[1].glob("stored/*"))
+
+
+def expected(folder):
+    return json.loads((folder / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("weights", ["weights.json", "ngram-weights.json"])
+def test_weights_and_their_models(folder, weights):
+    if "ngram" in weights:
+        pytest.importorskip("kenlm")
+    scores = rescore(folder / "list", folder / weights).scores
+    assert scores.tolist() == pytest.approx(expected(folder)[weights], abs=1e-3)
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("space", ["tfidf", "lsa", "lda"])
+def test_the_index(folder, space):
+    found = label(folder / "index", ["Säulen aus Stein"], retrieval=Retrieval(rank=space, vectors=space)).sentences[0]
+    assert found.words[0].label == "Bauwesen nach Bauteil"
+    assert [score for _, score in found.articles] == pytest.approx(expected(folder)[space], abs=1e-4)
