@@ -45,7 +45,10 @@ def _compiled(function: F, fastmath: bool) -> F:
 
 
 def kernel(function: F) -> F:
-    """Compile once per machine. Kernels release the GIL, so plain threads run them in parallel."""
+    """Compile once per machine. Kernels release the GIL, so plain threads run them in parallel.
+
+    Those of quick commands spell out sum() and max(): loading numba's own imports scipy.
+    """
     return _compiled(function, fastmath=False)
 
 

@@ -23,7 +23,6 @@ def line_spans(data: Bytes, start: int = 0, end: int | None = None) -> tuple[Int
 
 @kernel
 def most_words(starts: Ints, ends: Ints) -> int:
-    """A loop, since loading numba's own sum() imports scipy, at a tenth of a second."""
     count = 1
     for i in range(len(starts)):
         count += (ends[i] - starts[i] + 1) // 2
@@ -69,6 +68,14 @@ def word_spans(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints]
     return edges[0:count:2].copy(), edges[1:count:2].copy(), offsets
 
 
+@inlined
+def is_same(data: Bytes, a: int, b: int, length: int) -> bool:
+    k = 0
+    while k < length and data[np.uint64(a + k)] == data[np.uint64(b + k)]:
+        k += 1
+    return k == length
+
+
 @kernel
 def intern(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     """Number the distinct spans. Returns each span's number, and the first span of each number."""
@@ -90,10 +97,7 @@ def intern(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
                 break
             other = first[numbers[slot]]
             same = ends[other] - starts[other] == length
-            if same and length > 7:  # up to seven bytes, the key is the word itself
-                for k in range(length):
-                    same &= data[starts[other] + k] == data[start + k]
-            if same:
+            if same and is_same(data, start, starts[other], length):
                 break
             key += 1
         ids[i] = numbers[slot]

@@ -6,7 +6,7 @@ from rescoring.arrays import Floats
 from rescoring.compiled import kernel, vector_kernel
 from rescoring.threads import in_parallel
 from tuning.finish import finish
-from tuning.problem import Lists, Problem, list_buffer, score_list
+from tuning.problem import Lists, Problem, first_highest, list_buffer, score_list
 from tuning.settings import Tuning
 
 PENALTY = 1.0
@@ -56,7 +56,7 @@ def fit_softmax(problem: Problem, penalty: float) -> Floats:
 
 @kernel
 def _softmax(values: Floats) -> None:
-    top, total = values.max(), 0.0
+    top, total = values[first_highest(values, len(values))], 0.0
     for i in range(len(values)):
         values[i] = np.exp(values[i] - top)
         total += values[i]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.compiled import kernel
+from rescoring.compiled import inlined, kernel
 from rescoring.metrics.formulas import merit
 from tuning.problem import Lists, Problem, add_row, first_highest, list_buffer, score_list
 from tuning.settings import Tuning
@@ -58,6 +58,7 @@ def _epoch(
     """Updates the weights and the background, and returns the epoch's mean weights."""
     hopes, fears = list_buffer(lists), list_buffer(lists)
     change, late = np.zeros(len(weights)), np.zeros(len(weights))
+    touched, moves = np.arange(2 * len(weights)), np.empty(2 * len(weights))
     for position, sentence in enumerate(order):
         start, count = lists.starts[sentence], score_list(lists, sentence, weights, hopes)
         for i in range(count):
@@ -71,33 +72,28 @@ def _epoch(
             continue
         add_row(lists, start + hope, 1.0, change)
         add_row(lists, start + fear, -1.0, change)
-        touched = _features_of(lists, start + hope, start + fear, change, lower, upper)
-        length = 1e-12
-        for feature in touched:
-            length += change[feature] ** 2
+        count, length = _list_features(lists, start + hope, start + fear, touched), 1e-12
+        for i in range(count):  # a feature that both rows have is 0 the second time
+            feature = touched[i]
+            moves[i] = change[feature] if lower[feature] < upper[feature] else 0
+            change[feature] = 0
+            length += moves[i] ** 2
         step = min(MAX_STEP, loss / length)
-        for feature in touched:
-            new = min(
-                max(weights[feature] + step * change[feature], lower[feature]), upper[feature]
-            )
+        for i in range(count):
+            feature = touched[i]
+            new = min(max(weights[feature] + step * moves[i], lower[feature]), upper[feature])
             late[feature] += (new - weights[feature]) * position
-            weights[feature], change[feature] = new, 0
+            weights[feature] = new
     return weights - late / len(order)
 
 
-@kernel
-def _features_of(
-    lists: Lists, a: int, b: int, change: Floats, lower: Floats, upper: Floats
-) -> Ints:
-    """The distinct features of two rows, so that an update costs no more than they do."""
+@inlined
+def _list_features(lists: Lists, a: int, b: int, out: Ints) -> int:
+    """Add two rows' sparse features to the dense ones: an update moves no others."""
     offsets, columns, _ = lists.sparse
-    features = np.arange(len(lists.dense), dtype=np.int32)
-    if len(columns):
-        both = np.concatenate(
-            (columns[offsets[a] : offsets[a + 1]], columns[offsets[b] : offsets[b + 1]])
-        )
-        features = np.concatenate((features, np.unique(both)))
-    for feature in features:
-        if lower[feature] == upper[feature]:
-            change[feature] = 0
-    return features
+    count = len(lists.dense)
+    for row in (a, b):
+        for k in range(offsets[row], offsets[row + 1]):
+            out[count] = columns[k]
+            count += 1
+    return count

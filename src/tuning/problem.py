@@ -124,7 +124,10 @@ def first_highest(values: Floats, count: int) -> int:
 
 @kernel
 def list_buffer(lists: Lists) -> Floats:
-    return np.empty((lists.ends - lists.starts).max())
+    longest = 0
+    for sentence in range(len(lists.starts)):
+        longest = max(longest, lists.ends[sentence] - lists.starts[sentence])
+    return np.empty(longest)
 
 
 @kernel
@@ -142,5 +145,10 @@ def _variances(lists: Lists, weights: Floats) -> float:
     total, scores = 0.0, list_buffer(lists)
     for sentence in range(len(lists.starts)):
         count = score_list(lists, sentence, weights, scores)
-        total += scores[:count].var()
+        mean = squares = 0.0
+        for i in range(count):
+            mean += scores[i] / count
+        for i in range(count):
+            squares += (scores[i] - mean) ** 2
+        total += squares / count
     return total

@@ -9,7 +9,16 @@ import numpy as np
 
 from rescoring.arrays import Bytes, Floats, Ints, group_of, offsets_of
 from rescoring.compiled import kernel
-from rescoring.spans import as_array, decoded, intern, is_space, most_words, scan_float, slow_floats
+from rescoring.spans import (
+    as_array,
+    decoded,
+    intern,
+    is_same,
+    is_space,
+    most_words,
+    scan_float,
+    slow_floats,
+)
 from rescoring.sparse import SparseRows
 from rescoring.table import Features
 from rescoring.threads import in_parallel
@@ -91,7 +100,8 @@ def join_features(parts: list[FeatureBlock]) -> Features:
         return SparseRows(*_fill(matrix[start : start + len(part)], columns, part.groups))
 
     filled = in_parallel(fill, ((start, parts.pop(0)) for start in starts[:-1]))
-    entries = SparseRows.concatenate(list(filled))
+    pieces = list(filled)
+    entries = SparseRows.concatenate(pieces) if sparse else SparseRows.empty(len(matrix))
     if PER_WORD in first_columns:
         kept = np.array([label_of(name) != PER_WORD for name in sparse])
         entries = entries.renumbered(np.where(kept, kept.cumsum() - 1, -1))
@@ -102,25 +112,19 @@ def join_features(parts: list[FeatureBlock]) -> Features:
 def parse_features(data: bytes, starts: Ints, ends: Ints) -> FeatureBlock:
     """Parse some feature fields. Raises BadRow."""
     array = as_array(data)
-    labels, sizes, offsets, values, unread = _scan(array, starts, ends)
-
-    def bad(start: int, end: int, problem: str) -> BadRow:
-        row = int(np.searchsorted(starts, start, "right")) - 1
-        return BadRow(row, problem.format(repr(data[start:end].decode()[:40])))
-
-    values[unread[:, 0]] = rest = slow_floats(data, unread[:, 1], unread[:, 2])
-    if not np.isfinite(rest).all():
-        _, start, end = unread[np.argmin(np.isfinite(rest))]
-        raise bad(start, end, "the feature value {} is not a finite number")
-    if not sizes.all():
-        start, end, _ = labels[:, np.argmin(sizes)]
-        raise bad(start, end, "the label {} has no value")
-    ids, first = intern(array, labels[0], labels[1])
-    groups = Groups(offsets, ids, sizes, values)
-    names = [name or UNNAMED for name in decoded(data, labels[0, first], labels[1, first])]
-    tallies = zip(
-        names, _tally(groups, len(names)).tolist(), labels[2, first].tolist(), strict=True
-    )
+    groups, spans, unread = _scan(array, starts, ends)
+    groups.values[unread[:, 0]] = rest = slow_floats(data, unread[:, 1], unread[:, 2])
+    for _, start, end in unread[~np.isfinite(rest)][:1]:
+        row, text = int(np.searchsorted(starts, start, "right")) - 1, data[start:end].decode()
+        raise BadRow(row, f"the feature value {text[:40]!r} is not a finite number")
+    label_starts, label_ends, glued = np.ascontiguousarray(spans.T)
+    ids, first = intern(array, label_starts, label_ends)
+    groups = groups._replace(labels=ids[groups.labels])
+    names = [name or UNNAMED for name in decoded(data, label_starts[first], label_ends[first])]
+    for group in np.flatnonzero(groups.sizes == 0)[:1]:
+        label = names[groups.labels[group]]
+        raise BadRow(group_of(groups.offsets)[group], f"the label {label[:40]!r} has no value")
+    tallies = zip(names, _tally(groups, len(names)).tolist(), glued[first].tolist(), strict=True)
     # Name=value is sparse in cdec and Joshua; a name with '_' is sparse in Moses.
     found = {
         name: Label._make([*tally, bool(glued) or "_" in name]) for name, tally, glued in tallies
@@ -148,16 +152,16 @@ def _agreed_labels(parts: list[FeatureBlock], row_count: int) -> dict[str, Label
 
 
 @kernel
-def _scan(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints, Floats, Ints]:
-    """Returns the groups' labels (start, end, is glued to its value), sizes and offsets; the
-    values; and those that are left for Python to read (number, start, end)."""
+def _scan(data: Bytes, starts: Ints, ends: Ints) -> tuple[Groups, Ints, Ints]:
+    """Also returns the labels (start, end, is glued to its value), which may repeat, and the
+    values that are left for Python to read (number, start, end)."""
     most = most_words(starts, ends)
-    labels, sizes = np.empty((3, most), np.int64), np.empty(most, np.int32)
-    values, unread = np.empty(most), np.empty((most, 3), np.int64)
+    spans, unread = np.empty((most, 3), np.int64), np.empty((most, 3), np.int64)
+    labels, sizes, values = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most)
     offsets = np.zeros(len(starts) + 1, np.int64)
-    group = count = unread_count = 0
+    group = count = span_count = unread_count = 0
     for row in range(len(starts)):
-        start, limit = starts[row], ends[row]
+        start, limit, above = starts[row], ends[row], offsets[max(0, row - 1)]
         while start < limit:
             if is_space(data[np.uint64(start)]):
                 start += 1
@@ -170,9 +174,19 @@ def _scan(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints, Floa
             if end > read_to and data[end - 1] == COLON:
                 label_end = end - 1
             if label_end >= 0 or group == offsets[row]:
-                labels[0, group], labels[1, group] = start, max(start, label_end)
-                labels[2, group], sizes[group] = 0 <= label_end < end - 1, 0
-                group += 1
+                # Most labels are the same as in the row above.
+                size, span = (
+                    max(0, label_end - start),
+                    labels[above] if above < offsets[row] else -1,
+                )
+                same = span >= 0 and spans[span, 1] - spans[span, 0] == size
+                if not (same and is_same(data, start, spans[span, 0], size)):
+                    span = span_count
+                    spans[span, 0], spans[span, 1] = start, start + size
+                    spans[span, 2] = 0 <= label_end < end - 1
+                    span_count += 1
+                labels[group], sizes[group] = span, 0
+                group, above = group + 1, above + 1
             if label_end < end - 1:
                 if label_end >= 0:
                     start = label_end + 1
@@ -186,13 +200,8 @@ def _scan(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints, Floa
                 count += 1
             start = end + 1
         offsets[row + 1] = group
-    return (
-        labels[:, :group],
-        sizes[:group].copy(),
-        offsets,
-        values[:count].copy(),
-        unread[:unread_count],
-    )
+    groups = Groups(offsets, labels[:group], sizes[:group].copy(), values[:count].copy())
+    return groups, spans[:span_count], unread[:unread_count]
 
 
 @kernel
