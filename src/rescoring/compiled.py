@@ -58,8 +58,14 @@ def vector_kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """A helper of kernels. Inlining spares the reference counting of its array arguments."""
+    """A helper on plain numbers. It becomes part of its caller, and so vectorises with it."""
     return cast(F, numba.njit(inline="always")(function))
+
+
+def helper(function: F) -> F:
+    """A helper that takes arrays and makes none, which spares counting references to them."""
+    options = {"forceinline": True, "_nrt": False, "error_model": "numpy", "fastmath": False}
+    return cast(F, numba.njit(**options)(function))
 
 
 @kernel
@@ -71,7 +77,7 @@ def hash_keys(entries: int) -> Ints:
     return np.full(size, FREE, np.int64)
 
 
-@inlined
+@helper
 def slot_of(keys: Ints, key: int) -> int:
     """The slot that holds the key, or the free slot where it belongs."""
     mask = len(keys) - 1

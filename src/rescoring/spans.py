@@ -3,7 +3,7 @@
 import numpy as np
 
 from rescoring.arrays import Bytes, Floats, Ints
-from rescoring.compiled import FREE, hash_keys, inlined, kernel, slot_of
+from rescoring.compiled import FREE, hash_keys, helper, inlined, kernel, slot_of
 
 NEWLINE, SPACE, PLUS, MINUS, DOT, ZERO, NINE, LOWER_E = b"\n +-.09e"
 EXACT_POWERS = np.array([float(10**n) for n in range(23)])
@@ -68,7 +68,7 @@ def word_spans(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints]
     return edges[0:count:2].copy(), edges[1:count:2].copy(), offsets
 
 
-@inlined
+@helper
 def is_same(data: Bytes, a: int, b: int, length: int) -> bool:
     k = 0
     while k < length and data[np.uint64(a + k)] == data[np.uint64(b + k)]:
@@ -108,7 +108,7 @@ def decoded(data: bytes, starts: Ints, ends: Ints) -> list[str]:
     return [data[a:b].decode() for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
 
 
-@inlined
+@helper
 def scan_float(data: Bytes, start: int, limit: int) -> tuple[float, int]:
     """The correctly rounded value of a short decimal, and where it ends. NaN for anything else.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.compiled import inlined, kernel
+from rescoring.compiled import helper, kernel
 from rescoring.metrics.formulas import merit
 from tuning.problem import Lists, Problem, add_row, first_highest, list_buffer, score_list
 from tuning.settings import Tuning
@@ -87,7 +87,7 @@ def _epoch(
     return weights - late / len(order)
 
 
-@inlined
+@helper
 def _list_features(lists: Lists, a: int, b: int, out: Ints) -> int:
     """Add two rows' sparse features to the dense ones: an update moves no others."""
     offsets, columns, _ = lists.sparse

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rescoring.arrays import Bools, Floats, Ints, blocks
-from rescoring.compiled import inlined, kernel
+from rescoring.compiled import helper, kernel
 from rescoring.metrics.formulas import merits
 from rescoring.sparse import SparseRows
 from rescoring.threads import in_parallel
@@ -85,7 +85,7 @@ class Problem:
         return weights if tuned > start else self.start
 
 
-@inlined
+@helper
 def score_list(lists: Lists, sentence: int, weights: Floats, out: Floats) -> int:
     """Put a sentence's scores at the front of `out`, and return their number."""
     start, count = lists.starts[sentence], lists.ends[sentence] - lists.starts[sentence]
@@ -104,7 +104,7 @@ def score_list(lists: Lists, sentence: int, weights: Floats, out: Floats) -> int
     return count
 
 
-@inlined
+@helper
 def add_row(lists: Lists, row: int, factor: float, out: Floats) -> None:
     """Add a multiple of a row's features to a weight vector."""
     for feature in range(len(lists.dense)):
@@ -113,7 +113,7 @@ def add_row(lists: Lists, row: int, factor: float, out: Floats) -> None:
         out[lists.sparse.columns[k]] += factor * lists.sparse.values[k]
 
 
-@inlined
+@helper
 def first_highest(values: Floats, count: int) -> int:
     best, top = 0, values[0]
     for i in range(1, count):

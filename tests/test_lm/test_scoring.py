@@ -147,7 +147,7 @@ def tiny(toy, out, epochs=1, wiki=None, **architecture):
 
 
 def test_right_to_left(toy, tokens):
-    model = tiny(toy, "lm", reverse=True)
+    model = tiny(toy, "lm", 3, reverse=True)
     found = score(table_of_texts(tokens.lines()), "lm").column("LSTM0.word")
     np.testing.assert_allclose(
         found, [plain_scores(model, line)[0] for line in tokens.lines()], atol=1e-3

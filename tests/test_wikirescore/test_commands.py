@@ -347,4 +347,4 @@ def test_the_demo_improves_its_simulated_lists(command):
         "demo/best.txt", "demo/test.ref", nbest="demo/test.simulated.nbest"
     )[0]
     assert (status, "simulated" in output) == (0, True)
-    assert found.comparison.difference > 5
+    assert found.comparison.interval[0] > 1

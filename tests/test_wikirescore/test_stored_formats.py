@@ -29,6 +29,10 @@ def test_weights_and_their_models(folder, weights):
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("space", ["tfidf", "lsa", "lda"])
 def test_the_index(folder, space):
-    found = label(folder / "index", ["Säulen aus Stein"], retrieval=Retrieval(rank=space, vectors=space)).sentences[0]
+    found = label(
+        folder / "index", ["Säulen aus Stein"], retrieval=Retrieval(rank=space, vectors=space)
+    ).sentences[0]
     assert found.words[0].label == "Bauwesen nach Bauteil"
-    assert [score for _, score in found.articles] == pytest.approx(expected(folder)[space], abs=1e-4)
+    assert [score for _, score in found.articles] == pytest.approx(
+        expected(folder)[space], abs=1e-4
+    )

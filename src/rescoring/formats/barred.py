@@ -22,7 +22,7 @@ BAR = ord("|")
 LAYOUT = "id ||| text ||| features ||| total"
 SEPARATOR = re.compile(rb"(?<!\|)\|\|\|(?!\|)")
 MARIAN_FEATURES = re.compile(rb"\s*(?:WordScores=.*)?\bF0=")
-PART_BYTES = 1 << 21
+PART_BYTES = 1 << 22
 
 
 class Fields:

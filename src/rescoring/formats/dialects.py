@@ -32,7 +32,7 @@ SHAPES = {
     "ctranslate2": re.compile(NUMBER + rb" \|\|\|"),
     "opennmt": re.compile(rb"(?:.*\t)?" + NUMBER + rb"$"),
 }
-FILLED_LINE, OPENING_LINES = re.compile(rb"\S[^\n]*"), 100
+FILLED_LINE, OPENING_LINES = re.compile(rb"\S[^\n]*"), 25
 FAIRSEQ = re.compile(rb"^H-\d+\t", re.MULTILINE)
 
 
@@ -40,8 +40,10 @@ def read_nbest(
     path: AnyPath, reading: Reading | None = None, usual: Reading | None = None
 ) -> Table:
     """Read a list. Where the file leaves a doubt, `usual` (how a like list was read) settles it."""
-    reading, usual, path = reading or Reading(), usual or Reading(), str(path)
-    data = read_utf8(path)
+    return parse_nbest(str(path), read_utf8(path), reading or Reading(), usual or Reading())
+
+
+def parse_nbest(path: str, data: bytes, reading: Reading, usual: Reading) -> Table:
     opening = [line[0].strip() for line in islice(FILLED_LINE.finditer(data), OPENING_LINES)]
     if not opening:
         raise InputError(f"{path}: empty; expected lines like '{barred.LAYOUT}'")
@@ -64,7 +66,7 @@ def read_nbest(
 
 
 def _recognise(data: bytes, opening: list[bytes], usual: Reading) -> str:
-    if FAIRSEQ.search(data, 0, 1 << 17):
+    if not SHAPES["moses"].match(opening[0]) and FAIRSEQ.search(data, 0, 1 << 20):
         return "fairseq-ln" if usual.format == "fairseq-ln" else "fairseq"
     for dialect, shape in SHAPES.items():
         if 2 * sum(bool(shape.match(line)) for line in opening) >= len(opening):

@@ -6,7 +6,7 @@ A merit is the score, negated for an error rate, so that higher is always better
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.compiled import inlined, kernel
+from rescoring.compiled import helper, kernel
 
 BLEU, CHRF, ERROR_RATE = range(3)
 
@@ -18,7 +18,7 @@ CHRF_ORDER, CHRF_BETA = 6, 2
 # An error rate's counts are the edits and the reference length.
 
 
-@inlined
+@helper
 def merit(formula: int, counts: Floats) -> float:
     if formula == BLEU:
         return _bleu(counts)
@@ -37,7 +37,7 @@ def merits(formula: int, rows: Floats | Ints) -> Floats:
     return found
 
 
-@inlined
+@helper
 def _bleu(counts: Floats) -> float:
     matches, ngrams, smoothing = 1.0, 1.0, 1.0
     for n in range(BLEU_ORDER):
@@ -53,7 +53,7 @@ def _bleu(counts: Floats) -> float:
     return score
 
 
-@inlined
+@helper
 def _chrf(counts: Floats) -> float:
     precision, recall, orders = 0.0, 0.0, 0
     for n in range(0, 3 * CHRF_ORDER, 3):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from rescoring.arrays import Floats, Ints, blocks
-from rescoring.compiled import inlined, kernel, vector_kernel
+from rescoring.compiled import helper, kernel, vector_kernel
 from rescoring.simd import PANEL, multiply, pack
 from rescoring.threads import in_parallel, thread_count
 
@@ -57,7 +57,7 @@ def search_sparse(postings: Postings, count: int, queries: csr_array, found: Nei
     list(in_parallel(search, _query_blocks(queries.shape[0])))
 
 
-@inlined
+@helper
 def _insert(articles: Ints, scores: Floats, query: int, article: int, score: float) -> None:
     place = scores.shape[1] - 1
     while place and scores[query, place - 1] < score:

@@ -76,10 +76,17 @@ def add_reading(parser: ArgumentParser) -> None:
     )
 
 
-def read_list(options: Namespace, usual: Reading | None = None) -> "Table":
+def read_list(
+    options: Namespace, usual: Reading | None = None, table: "Table | None" = None
+) -> "Table":
+    """The list, unless it is given as a table, with the files that go with it."""
     reading = settings(Reading(), options)
     return wikirescore.read_nbest(
-        options.nbest, source=options.source, columns=options.columns, reading=reading, usual=usual
+        table or options.nbest,
+        source=options.source,
+        columns=options.columns,
+        reading=reading,
+        usual=usual,
     )
 
 

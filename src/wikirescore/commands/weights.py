@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import wikirescore
 from rescoring.files import check_output_file
-from rescoring.settings import METRICS, Matching
+from rescoring.settings import METRICS, Matching, Reading
 from tuning.settings import METHODS, Tuning
 from wikirescore.api.settings import Scoring
 from wikirescore.commands.lists import NBEST_HELP
@@ -178,13 +178,18 @@ def rescore(parser: ArgumentParser) -> Run:
     add_reading(parser)
 
     def run(options: Namespace) -> None:
+        from rescoring.formats.shortlist import read_shortlist
         from wikirescore.api.lists import with_references
 
         weights = (
             wikirescore.Weights({}) if options.by else wikirescore.Weights.load(options.weights)
         )
         check_out(options, weights.model_paths)
-        table, references = read_list(options, weights.reading), None
+        table = references = None
+        if not (weights.scorers or options.by or options.columns or options.top is not None):
+            how = settings(Reading(), options)
+            table = read_shortlist(options.nbest, weights.values, how, weights.reading)
+        table = read_list(options, weights.reading, table)
         if options.ref:
             table, references = with_references(
                 table, options.ref, settings(weights.matching, options)

@@ -1,0 +1,71 @@
+"""Reading only the rows that can matter under known weights, so that memory stays small."""
+
+import codecs
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from rescoring.arrays import Ints
+from rescoring.errors import InputError
+from rescoring.files import AnyPath, check_utf8, reading
+from rescoring.formats.barred import PART_BYTES
+from rescoring.formats.dialects import parse_nbest
+from rescoring.settings import Reading
+from rescoring.table import Table, best_rows
+from rescoring.threads import in_parallel
+
+BLOCK_BYTES = PART_BYTES * 7 // 8  # with the rest of its last sentence, still one part
+
+
+def read_shortlist(
+    path: AnyPath, weights: Mapping[str, float], how: Reading, usual: Reading
+) -> Table | None:
+    """Each sentence's first and best rows, from a file of several blocks.
+
+    Gives None unless the list is sound, is laid out like Moses's and has its sentences in order.
+    Reading it whole then deals with it, or says what is wrong.
+    """
+
+    def keep(data: bytes) -> tuple[bytes, Ints, range]:
+        check_utf8(data, path)
+        first_id = int(data[:30].partition(b"|")[0])
+        table = parse_nbest(str(path), data, msgspec.structs.replace(how, first_id=first_id), usual)
+        scores = table.weighted_sums(weights)
+        if table.reading.format in ("nematus", "unnamed") or not np.isfinite(scores).all():
+            raise InputError("only the whole list shows how to read it")
+        rows = np.union1d(table.first_choices(), best_rows(scores, table.offsets))
+        rows = rows[rows >= 0]
+        lines = b"".join(
+            data[start:end] + b"\n" for start, end in table.hypotheses.lines.T[rows].tolist()
+        )
+        return lines, table.decoder_ranks()[rows], range(first_id, first_id + table.sentence_count)
+
+    if how.per_sentence or not Path(path).is_file() or Path(path).stat().st_size <= BLOCK_BYTES:
+        return None
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            lines, ranks, ids = zip(*in_parallel(keep, _whole_sentences(path)), strict=True)
+        if any(earlier.stop > later.start for earlier, later in zip(ids, ids[1:], strict=False)):
+            return None
+        return replace(
+            parse_nbest(str(path), b"".join(lines), how, usual), ranks=np.concatenate(ranks)
+        )
+    except ValueError:
+        return None
+
+
+def _whole_sentences(path: AnyPath) -> Iterator[bytes]:
+    with reading(path) as file:
+        line = file.readline().removeprefix(codecs.BOM_UTF8)
+        while line:
+            pieces, sentence = [line, file.read(BLOCK_BYTES), file.readline()], None
+            while line := file.readline():
+                if not line.isspace():
+                    sentence = sentence or line.partition(b"|")[0]
+                    if line.partition(b"|")[0] != sentence:
+                        break
+                    pieces.append(line)
+            yield b"".join(pieces)
