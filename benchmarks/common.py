@@ -10,6 +10,11 @@ from statistics import median
 
 LISTS = ("fr-en-news", "en-sw-moses")
 SCRIPTS = Path(sys.executable).parent
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 # These would slow the Python programs on both sides of a comparison.
 for variable in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):
@@ -38,20 +43,25 @@ def side_by_side(functions, repeats=3):
 
 
 def run(*words, cwd=None):
-    """Run a whole process. Returns its output, and the peak memory of its largest part in GB."""
-    command = [str(word) for word in words]
-    with subprocess.Popen(
-        command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {' '.join(command)}")
-    return output.decode(), usage.ru_maxrss * 1024 / 1e9
+    done = subprocess.run(
+        list(map(str, words)), cwd=cwd, capture_output=True, text=True, errors="replace"
+    )
+    if done.returncode:
+        raise SystemExit(f"failed: {done.args}\n{done.stderr[-2000:]}")
+    return done.stdout
 
 
-def wikirescore(*words, cwd=None):
-    return run(SCRIPTS / "wikirescore", *words, "--quiet", cwd=cwd)
+def wikirescore(*words):
+    return SCRIPTS / "wikirescore", *words, "--quiet"
+
+
+def seconds_and_memory(*words, cwd=None):
+    """Of a whole command, with the peak of its largest process in GB.
+
+    A small process starts it, because a child inherits its parent's peak.
+    """
+    seconds, output = timed(lambda: run(sys.executable, "-S", "-c", MEASURE, *words, cwd=cwd))
+    return seconds, int(output.split()[-1]) * 1024 / 1e9
 
 
 def show(*cells):

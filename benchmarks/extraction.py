@@ -40,7 +40,7 @@ def full_parse(code, site):
     """The text by mwparserfromhell's whole tree, without the elements that the product drops."""
     for node in code.nodes:
         if isinstance(node, Tag):
-            if node.contents and str(node.tag).strip().lower() not in DROPPED_TAGS:
+            if node.contents and str(node.tag).strip().lower() not in (*DROPPED_TAGS, "table"):
                 yield from full_parse(node.contents, site)
             yield " " * (str(node.tag) in ("br", "li", "dd", "dt"))
         elif isinstance(node, Wikilink):

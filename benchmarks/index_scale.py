@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.common import parser, run, show, timed, wikirescore
+from benchmarks.common import parser, run, seconds_and_memory, show, timed, wikirescore
 from benchmarks.dumps import real_markup, write_repeated
 from wikirescore import Index, Retrieval
 
@@ -24,8 +24,8 @@ def main():
                     write_repeated(sources, Path(folder, "dump.xml"), scale * copies),
                     Path(folder, "index"),
                 )
-                seconds, (_, memory) = timed(
-                    lambda i=index, d=dump: wikirescore("build-wikicat", i, "--dump", d)
+                seconds, memory = seconds_and_memory(
+                    *wikirescore("build-wikicat", index, "--dump", dump)
                 )
                 sizes = {
                     part.name: sum(file.stat().st_size for file in part.glob("*"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import kenlm
 
-from benchmarks.common import parser, run, show, timed, wikirescore
+from benchmarks.common import parser, seconds_and_memory, show, wikirescore
 from lm.corpus import Corpus
 from lm.model import Model
 from wikirescore import Factoring, train_ngram
@@ -50,13 +50,23 @@ def main():
         if options.lmplz:
             text, arpa = write_text(folder / "text", training), folder / "arpa"
             commands = {
-                "train-ngram": lambda: wikirescore("train-ngram", text, "--out", arpa),
-                "lmplz": lambda: run(
-                    options.lmplz, "-o", 5, "-S", "2G", "-T", folder, "--text", text, "--arpa", arpa
+                "train-ngram": wikirescore("train-ngram", text, "--out", arpa),
+                "lmplz": (
+                    options.lmplz,
+                    "-o",
+                    5,
+                    "-S",
+                    "2G",
+                    "-T",
+                    folder,
+                    "--text",
+                    text,
+                    "--arpa",
+                    arpa,
                 ),
             }
             for tool, command in commands.items():
-                seconds, (_, memory) = timed(command)
+                seconds, memory = seconds_and_memory(*command)
                 show(
                     f"{tool} 5-gram",
                     f"{ngram_perplexity(arpa, held_out):.3f}",

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import spearmanr
 
-from benchmarks.common import parser, show, timed, wikirescore
+from benchmarks.common import parser, seconds_and_memory, show, timed, wikirescore
 from benchmarks.lists import branching_list, join_halves
 from benchmarks.padded import Padded
 from lm.model import Model
@@ -44,7 +44,7 @@ def measure(path, model_path, skip):
     else:
         agreement = f"within {padded.largest_error(scores, 40_000):.5f} nats"
     options = ["--no-cache", "--device", "cpu", "--out", "/dev/null", *["--skip-normaliser"] * skip]
-    whole, (_, memory) = timed(lambda: wikirescore("score", path, "--model", model_path, *options))
+    whole, memory = seconds_and_memory(*wikirescore("score", path, "--model", model_path, *options))
     edges = len(
         PrefixTree.build(sample.ids + 1, sample.offsets, np.zeros(len(sample), np.int64)).parents
     )

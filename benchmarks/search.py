@@ -42,7 +42,7 @@ def gensims(index, queries, size, own_top):
 def compare(name, space, queries):
     articles = space.article_vectors(np.arange(space.terms.article_count))
     index = (SparseMatrixSimilarity if issparse(articles) else MatrixSimilarity)(
-        None, num_features=articles.shape[1]
+        None, num_features=articles.shape[1], **({} if issparse(articles) else {"corpus_len": 0})
     )
     index.index, index.normalize = csr_matrix(articles) if issparse(articles) else articles, False
     error = abs(ours(space, queries) - gensims(index, queries, 250, False).clip(min=0)).max()

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarks.common import parser, show, timed, wikirescore
+from benchmarks.common import parser, seconds_and_memory, show, wikirescore
 
 DEPTH, FEATURES, LENGTH = 3000, 23, 25
 
@@ -55,7 +55,7 @@ def main():
                     method,
                     *["--folds", 0] * (method != "listnet"),
                 ]
-                seconds, (_, memory) = timed(lambda words=words: wikirescore(*words, cwd=name))
+                seconds, memory = seconds_and_memory(*wikirescore(*words), cwd=name)
                 show(
                     f"{sentences} sentences, {Path(name, 'list').stat().st_size / 1e9:.2f} GB",
                     method,

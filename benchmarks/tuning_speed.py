@@ -7,7 +7,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.common import SCRIPTS, parser, show, side_by_side, wikirescore
+from benchmarks.common import (
+    SCRIPTS,
+    parser,
+    run,
+    show,
+    side_by_side,
+    wikirescore,
+)
 from benchmarks.lists import join_halves
 from benchmarks.moses import Moses
 from wikirescore import Weights, evaluate, read_nbest, rescore
@@ -24,7 +31,7 @@ def tuners(data, programs, folder, threads):
 
     def ours(name, *options):
         words = ["tune", nbest, "--ref", references, "--threads", threads, "--json", *options]
-        found[name] = json.loads(wikirescore(*words, cwd=folder)[0])["tuned"]
+        found[name] = json.loads(run(*wikirescore(*words), cwd=folder))["tuned"]
 
     def bleu(method):
         best = rescore(

@@ -59,7 +59,7 @@ def test_old_exports_history_and_other_namespaces():
             dump([PAGES[0], "<page><title>a & b</title></page>"]),
             "a.xml:5: not well-formed",
         ),
-        ("a.xml", dump(["<page>" + "<a>" * 500 + "</a>" * 500 + "</page>"]), "nested"),
+        ("a.xml", dump(["<page>" + "<a>" * 500 + "</a>" * 500 + "</page>"]), "Excessive depth"),
         (
             "a.xml",
             '<!DOCTYPE x [<!ENTITY e "boom">]>' + dump(["<page><title>&e;</title></page>"]),

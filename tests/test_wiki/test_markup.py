@@ -24,6 +24,7 @@ def clean(source, language="en"):
         ("德国的-{zh-hans:州; zh-hant:邦}-是-{A|乙}--{H|zh-cn:甲}-", "德国的州是乙"),
         ("a {{unclosed b <ref>c", "a unclosed b c"),
         ("a <!-- never closed", "a"),
+        ("a<table><td><table>b</table>c</table>d", "a  d"),
     ],
 )
 def test_text(source, text):

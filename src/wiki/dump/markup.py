@@ -15,7 +15,7 @@ from wiki.dump.site import CATEGORY, FILE, Site
 LITERAL_TAGS = ("nowiki", "pre")
 DROPPED_TAGS = (
     *("ref", "references", "math", "chem", "ce", "gallery", "imagemap", "timeline", "score"),
-    *("syntaxhighlight", "source", "table", "includeonly", "graph", "mapframe", "hiero"),
+    *("syntaxhighlight", "source", "includeonly", "graph", "mapframe", "hiero"),
     *("templatedata", "inputbox", "categorytree"),
 )
 OPAQUE_START = re.compile(rf"<(?:!--|((?i:{'|'.join(LITERAL_TAGS + DROPPED_TAGS)}))\b[^<>]*+>)")
@@ -23,8 +23,12 @@ OPAQUE_ENDS = {tag: re.compile(rf"</(?i:{tag})\s*>") for tag in LITERAL_TAGS + D
 OPAQUE_ENDS["!--"] = re.compile(r"-->")
 AS_ENTITIES = {ord(mark): f"&#{ord(mark)};" for mark in "[]{}<>'|_=*#:"}
 
-TEMPLATE_MARK = re.compile(r"\{\{|\}\}")
-TABLE_MARK = re.compile(r"\n[ :]*+(?:\{\||\|\})")
+TABLE_MARKS = [
+    (re.compile(r"\n[ :]*+\{\|"), " {{ "),
+    (re.compile(r"\n[ \t]*+\|\}"), " }} "),
+    (re.compile(r"<table\b[^<>]*+>"), " {{ "),
+    (re.compile(r"</table\s*+>"), " }} "),
+]
 PREFIXED_LINK = re.compile(
     r"\[\[([^\[\]|:\n]{1,40}+):((?:[^\[\]\n]++|\[(?!\[)|\](?!\](?!\])))*+)\]\]"
 )
@@ -72,9 +76,9 @@ def text_and_categories(source: str, site: Site) -> tuple[str, list[str]]:
             return ""
         return "" if "|" not in link[2] and LANGUAGE_PREFIX.fullmatch(link[1]) else link[0]
 
-    text = _without_balanced(PREFIXED_LINK.sub(take_category, source), TEMPLATE_MARK, "{{")
-    if "{|" in text:
-        text = _without_balanced("\n" + text, TABLE_MARK, "{|")
+    text = _without_templates(PREFIXED_LINK.sub(take_category, source))
+    if "{|" in text or "<table" in text:
+        text = _without_tables("\n" + text)
     if "-{" in text:
         text = VARIANTS.sub(_first_variant, text)
     if "<" in text:
@@ -85,19 +89,27 @@ def text_and_categories(source: str, site: Site) -> tuple[str, list[str]]:
     return html.unescape("\n".join(filter(None, lines))), list(dict.fromkeys(categories))
 
 
-def _without_balanced(text: str, marks: re.Pattern[str], opener: str) -> str:
-    """Drop what lies between matching marks. An unmatched mark goes alone."""
+def _without_templates(text: str) -> str:
+    """Drop what lies between matching double braces. Unmatched ones go alone."""
     pieces: list[str] = []
     opened: list[int] = []
-    position = 0
-    for mark in marks.finditer(text):
-        pieces.append(text[position : mark.start()])
-        position = mark.end()
-        if mark[0].endswith(opener):
+    for part in text.split("{{"):
+        if pieces:
             opened.append(len(pieces))
-        elif opened:
-            del pieces[opened.pop() :]
-    return "".join([*pieces, text[position:]])
+        head, *tails = part.split("}}")
+        pieces.append(head)
+        for tail in tails:
+            if opened:
+                del pieces[opened.pop() :]
+            pieces.append(tail)
+    return "".join(pieces)
+
+
+def _without_tables(text: str) -> str:
+    """They nest as templates do."""
+    for marks, braces in TABLE_MARKS:
+        text = marks.sub(braces, text)
+    return _without_templates(text)
 
 
 def _first_variant(markup: re.Match[str]) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from urllib.parse import unquote
-from xml.etree import ElementTree
+
+from lxml import etree
 
 from rescoring.errors import InputError
 from rescoring.files import check_utf8, reading
@@ -18,7 +19,6 @@ from wiki.dump.site import ARTICLE, CATEGORY, Site
 
 CHUNK_BYTES = 1 << 22
 MAX_PAGE_BYTES = 1 << 28
-MAX_DEPTH = 100  # a dump's own is 5
 XML_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 PAGE_START, PAGE_END, DUMP_END = b"<page>", b"</page>", b"</mediawiki>"
 
@@ -51,17 +51,14 @@ class XmlChunk:
 
     def pages(self) -> Iterator[Page]:
         for element in _parse(b"<pages>" + self.data + b"</pages>", self.path, self.line):
-            if _is_too_deep(element):
-                raise InputError.at(
-                    self.path,
-                    self.line,
-                    f"XML nested over {MAX_DEPTH} deep follows; this is no dump",
-                )
             if element.tag == "page" and (page := self._page(element)):
                 yield page
 
-    def _page(self, element: ElementTree.Element) -> Page | None:
-        full_title, number = element.findtext("title", ""), element.findtext("ns", "").strip()
+    def _page(self, element: Any) -> Page | None:
+        fields = {child.tag: child for child in element}  # of several revisions, the last
+        full_title, number, digits = (
+            _text(fields.get(name)).strip() for name in ("title", "ns", "id")
+        )
         if number == str(ARTICLE):
             namespace, title = ARTICLE, self.site.title(full_title)
         elif number == str(CATEGORY):
@@ -70,11 +67,10 @@ class XmlChunk:
             namespace, title = self.site.split(full_title)
         if number not in ("", str(ARTICLE), str(CATEGORY)) or namespace not in (ARTICLE, CATEGORY):
             return None
-        revisions = element.findall("revision")
-        source = without_opaque(revisions[-1].findtext("text", "") if revisions else "")
-        digits = element.findtext("id", "").strip()
+        texts = (child for child in fields.get("revision", ()) if child.tag == "text")
+        source = without_opaque(_text(next(texts, None)))
         page = Page(title, id=int(digits) if digits.isdecimal() and len(digits) < 18 else 0)
-        if (target := _redirect_target(element, source, namespace)) is not None:
+        if (target := _redirect_target(fields.get("redirect"), source, namespace)) is not None:
             target_namespace, target = self.site.split(target)
             in_reach = target_namespace in (namespace, ARTICLE)
             return page._replace(namespace=namespace, redirect=target if in_reach else "")
@@ -87,17 +83,11 @@ class XmlChunk:
         return page._replace(text=text, categories=categories)
 
 
-def _is_too_deep(element: ElementTree.Element) -> bool:
-    level = [element]
-    for _ in range(MAX_DEPTH):
-        level = [child for parent in level for child in parent]
-        if not level:
-            break
-    return bool(level)
+def _text(element: Any) -> str:
+    return "" if element is None else element.text or ""
 
 
-def _redirect_target(element: ElementTree.Element, source: str, namespace: int) -> str | None:
-    flag = element.find("redirect")
+def _redirect_target(flag: Any, source: str, namespace: int) -> str | None:
     if flag is not None and flag.get("title"):
         return flag.get("title")
     link = REDIRECT.match(source) if flag is None else LINK_TARGET.search(source)
@@ -112,12 +102,16 @@ def _is_disambiguation(title: str, source: str) -> bool:
     return any(not NOT_DISAMBIGUATION.search(found) for found in DISAMBIGUATION.findall(source))
 
 
-def _parse(data: bytes, path: Path, first_line: int) -> ElementTree.Element:
+def _parse(data: bytes, path: Path, first_line: int) -> Any:
+    """libxml2's own limits hold: 256 levels of nesting, and 10 MB in one text."""
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, collect_ids=False)
     try:
-        return ElementTree.fromstring(data)
-    except ElementTree.ParseError as error:
-        problem = f"not well-formed XML ({str(error).partition(':')[0]}); download the dump again"
-        raise InputError.at(path, first_line + error.position[0] - 1, problem) from None
+        return etree.fromstring(data, parser)
+    except etree.XMLSyntaxError as error:
+        problem = (
+            f"not well-formed XML ({error.msg.split(',')[0].strip()}); download the dump again"
+        )
+        raise InputError.at(path, first_line + error.lineno - 1, problem) from None
 
 
 @contextmanager
