@@ -45,7 +45,8 @@ def check_utf8(data: bytes, path: AnyPath, first_line: int = 1) -> None:
         position = done + error.start
     if position >= 0:
         line = first_line + data.count(b"\n", 0, position)
-        raise InputError.at(path, line, "not UTF-8 text; save the file as UTF-8")
+        problem = f"not UTF-8 text (byte {data[position]:#04x}); save the file as UTF-8"
+        raise InputError.at(path, line, problem)
 
 
 def _with_plain_lines(data: bytes) -> bytes:

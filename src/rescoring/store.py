@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ class Kind:
         try:
             header = msgspec.json.decode(text, type=Header)
             if header.kind != self.name:
-                raise InputError(f"{path}: a {header.kind}, where a {self.name} is needed")
+                raise InputError(f"{path}: holds a {header.kind!r}, not a {self.name}")
             if header.format > self.format:
                 raise InputError(
                     f"{path}: format {header.format} is newer than this version reads "
@@ -142,6 +143,9 @@ def publish(staged: Path, target: Path, kind: Kind) -> None:
     except InputError as error:  # it changed during the work, which must not be lost with it
         raise FileExistsError(f"{error}. The finished work is in {staged}") from error
     target = target.resolve()
+    if _exchanged(staged, target):
+        shutil.rmtree(staged, ignore_errors=True)
+        return
     previous = temporary_beside(target)
     if target.exists():
         target.rename(previous)
@@ -152,6 +156,15 @@ def publish(staged: Path, target: Path, kind: Kind) -> None:
             previous.rename(target)
         raise
     shutil.rmtree(previous, ignore_errors=True)
+
+
+def _exchanged(a: Path, b: Path) -> bool:
+    """Swap two names in one step, so that no crash leaves either empty. Only Linux can."""
+    import ctypes
+
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    here, exchange = -100, 2  # AT_FDCWD, RENAME_EXCHANGE
+    return swap is not None and swap(here, bytes(a), here, bytes(b), exchange) == 0
 
 
 @contextmanager

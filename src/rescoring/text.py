@@ -1,6 +1,7 @@
 """Text handling: what makes a word of a list the same word in a model or a reference."""
 
 import re
+import unicodedata
 from functools import cache
 from typing import Any
 
@@ -19,7 +20,7 @@ MOSES_ESCAPES = {
     "&#93;": "]",
 }
 ESCAPE = re.compile("|".join(MOSES_ESCAPES))
-ESCAPING = {ord(plain): escaped for escaped, plain in MOSES_ESCAPES.items()}
+ESCAPING = {ord(mark): escaped for escaped, mark in MOSES_ESCAPES.items()}
 HAN = re.compile("[\u3400-\u9fff]")
 NEGATION = re.compile(r"(\w)n '(t)\b", re.IGNORECASE)
 CLEAR_EVIDENCE = 20  # punctuation marks
@@ -27,6 +28,11 @@ CLEAR_EVIDENCE = 20  # punctuation marks
 
 def unescape(word: str) -> str:
     return ESCAPE.sub(lambda match: MOSES_ESCAPES[match[0]], word) if "&" in word else word
+
+
+def plain(word: str) -> str:
+    """Unescaped, and with its accents composed."""
+    return unicodedata.normalize("NFC", unescape(word))
 
 
 def escape(word: str) -> str:
@@ -85,7 +91,7 @@ class TextHandling(msgspec.Struct, frozen=True):
     penn: bool = False  # "do n't", where Moses writes "don 't"
 
     def apply(self, tokens: Tokens, tokenised: bool) -> Tokens:
-        tokens = unescaped(tokens)
+        tokens = tokens.rewritten(lambda word: [plain(word)])
         if not tokenised:
             tokens = tokens.rewritten(self._split)
         return tokens.rewritten(lambda word: [word.lower()]) if self.lowercase else tokens
@@ -94,8 +100,8 @@ class TextHandling(msgspec.Struct, frozen=True):
         """Moses's tokeniser on one word at a time: a list has few distinct words."""
         if word.isalpha():
             return segmented(word, self.language)
-        plain = word.replace("’", "'")
-        text = _moses_tokeniser(self.language).tokenize(plain, escape=False, return_str=True)
+        word = word.replace("’", "'")
+        text = _moses_tokeniser(self.language).tokenize(word, escape=False, return_str=True)
         parts = (NEGATION.sub(r"\1 n'\2", text) if self.penn else text).split()
         return [piece for part in parts for piece in segmented(part, self.language)]
 

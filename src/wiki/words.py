@@ -1,10 +1,9 @@
 """The forms in which words are compared."""
 
-import unicodedata
 from functools import cache
 from typing import Any
 
-from rescoring.text import is_chinese, unescape
+from rescoring.text import is_chinese, plain
 
 
 @cache
@@ -21,10 +20,10 @@ def one_script(text: str, language: str) -> str:
 
 def match_key(word: str, language: str) -> str:
     """The same for a title and for that word in MT text."""
-    word = unescape(word.lower())
+    word = plain(word.lower())
     if word.isascii():
         return word
-    return one_script(unicodedata.normalize("NFC", word).replace("’", "'"), language)
+    return one_script(word.replace("’", "'"), language)
 
 
 @cache

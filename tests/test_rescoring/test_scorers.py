@@ -109,4 +109,5 @@ def test_runs_can_share_a_cache(caplog):
 )
 def test_raw_text_is_made_like_the_models(handling, expected):
     raw = Tokens.from_lines(['Mr. Brown doesn’t pay $3.50, "sorry".'])
+    assert handling.apply(Tokens.from_lines(["cafe\u0301"]), tokenised=True).words == ["café"]
     assert handling.apply(raw, tokenised=False).lines() == [expected]

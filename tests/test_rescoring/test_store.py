@@ -28,7 +28,7 @@ def test_a_changed_file_is_named(stored, damage):
 
 
 def test_a_newer_format_and_another_kind_are_named(stored):
-    with pytest.raises(InputError, match="a test folder, where a model is needed"):
+    with pytest.raises(InputError, match="a 'test folder', not a model"):
         Folder(stored, Kind("model", 1, ""))
     manifest = json.loads(Path("f/manifest.json").read_text())
     write("f/manifest.json", json.dumps(manifest | {"format": 2, "files": "reshaped"}))

@@ -1,5 +1,6 @@
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -217,7 +218,7 @@ def test_check(here, command):
         ("tune dev.nbest --ref dev.ref --model nowhere", "nowhere: no such model"),
         (
             "tune dev.nbest --ref dev.ref --model index",
-            "a wikirescore index, where a wikirescore language model",
+            "'wikirescore index', not a wikirescore language model",
         ),
         ("tune dev.nbest --ref dev.ref --out dev.ref", "would replace dev.ref"),
         ("tune dev.nbest --ref dev.ref --model lm --out lm/manifest.json", "part of lm"),
@@ -339,6 +340,37 @@ def test_a_killed_run_leaves_the_earlier_model(here, command, how):
         command("train-lm", "dev.ref", "--out", "lm", "--epochs", 1)[0] == 0
         and not Path("lm.partial").exists()
     )
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "build-wikicat index --dump other.xml",
+        "train-lm dev.ref --out lm --epochs 1",
+        "train-ngram text --out dev.ref",
+        "score dev.nbest --model length --out dev.ref",
+    ],
+)
+def test_a_disk_that_fills_leaves_earlier_outputs(here, command, words):
+    shutil.copy("wiki.xml", "other.xml")
+    assert (
+        command(*words.replace("--out ", "--out trial.").replace("index", "trial").split())[0] == 0
+    )  # compiles
+    before = snapshot()
+    done = subprocess.run(
+        [SCRIPTS / "wikirescore", *words.split(), "--quiet"],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000)),
+    )
+    assert (done.returncode, done.stderr.count("\n"), "File too large" in done.stderr) == (
+        2,
+        1,
+        True,
+    )
+    assert {
+        path: data for path, data in snapshot().items() if ".partial" not in str(path)
+    } == before
 
 
 def test_the_demo_improves_its_simulated_lists(command):

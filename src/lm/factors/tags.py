@@ -12,7 +12,7 @@ from rescoring.arrays import Ints
 from rescoring.errors import InputError
 from rescoring.progress import progress
 from rescoring.subwords import split_factors
-from rescoring.text import TextHandling, is_cased, unescape
+from rescoring.text import TextHandling, is_cased, plain
 from rescoring.tokens import Numbering, Tokens
 
 TAGGER_MODELS = {
@@ -42,7 +42,7 @@ def is_noun(tag: str | None) -> bool:
 def with_own_tags(tokens: Tokens, text: TextHandling) -> Tokens:
     def rewrite(token: str) -> list[str]:
         word, tag = split_factors(token)
-        return [f"{unescape(word).lower() if text.lowercase else unescape(word)}\t{tag}"]
+        return [f"{plain(word).lower() if text.lowercase else plain(word)}\t{tag}"]
 
     return tokens.rewritten(rewrite)
 
