@@ -91,7 +91,8 @@ def main():
     for path in options.models:
         show(
             path,
-            f"{accuracy(Model.load(path), held_out, pairs):.1%} of {len(pairs)} pairs, from {len(np.unique(pairs))} words",
+            f"{accuracy(Model.load(path), held_out, pairs):.1%} of {len(pairs)} pairs",
+            f"{len(np.unique(pairs))} words",
         )
 
 

@@ -35,7 +35,7 @@ def timed(function):
 
 
 def side_by_side(functions, repeats=3):
-    """Each function's median time. They take turns, so that a drifting machine affects all alike."""
+    """Each function's median time. They take turns, so that drift affects all alike."""
     rounds = [
         {name: timed(function)[0] for name, function in functions.items()} for _ in range(repeats)
     ]

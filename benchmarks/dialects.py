@@ -1,4 +1,4 @@
-"""Reads real output of each decoder, and checks that its converted score gives its first choices."""
+"""Whether each decoder's real output, by its converted score, gives its own first choices."""
 
 from benchmarks.common import parser, show
 from rescoring.table import TOTAL

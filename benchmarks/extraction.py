@@ -31,7 +31,7 @@ import sys
 from gensim.corpora import wikicorpus
 if not sys.argv[1].endswith(".bz2"):
     wikicorpus.bz2.BZ2File = lambda path: open(path, "rb")
-corpus = wikicorpus.WikiCorpus(sys.argv[1], int(sys.argv[2]), dictionary={}, tokenizer_func=wikicorpus.tokenize)
+corpus = wikicorpus.WikiCorpus(sys.argv[1], int(sys.argv[2]), dictionary={})
 sum(1 for _ in corpus.get_texts())
 """
 

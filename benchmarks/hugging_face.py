@@ -45,12 +45,13 @@ def measure(table, scorer, minicons):
         )
 
     def padded(rows):
-        return padded_scores(scorer.model, pieces, rows, scorer.boundaries[1])
+        return padded_scores(minicons.model, pieces, rows, scorer.boundaries[1])
 
     def by_minicons(rows):
         return minicons.sequence_score([texts[row] for row in rows], bos_token=True, eos_token=True)
 
     expected = padded(order[::100])
+    scorer.log_probabilities(pieces.take(order[:2]), np.zeros(2, int), None)
     theirs = {}
     for name, score in (("padded", padded), ("minicons", by_minicons)):
         size = min([4, 8, 16], key=lambda size: seconds(score, size, 2))

@@ -4,11 +4,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.common import parser, run, seconds_and_memory, show, timed, wikirescore
+from benchmarks.common import parser, seconds_and_memory, show, wikirescore
 from benchmarks.dumps import real_markup, write_repeated
 from wikirescore import Index, Retrieval
 
-OPEN = "import sys, wikirescore; wikirescore.Index(sys.argv[1]).spaces"
+OPEN = "import sys, wikirescore; wikirescore.Index(sys.argv[1]).graph"
 
 
 def main():
@@ -33,11 +33,12 @@ def main():
                     if part.is_dir()
                 }
                 show(
-                    f"{name}: {dump.stat().st_size / 1e6:.0f} MB, {Index(index).retriever(Retrieval()).terms.article_count:,} articles",
+                    f"{name}, {dump.stat().st_size / 1e6:.0f} MB",
+                    f"{Index(index).retriever(Retrieval()).terms.article_count:,} articles",
                     f"{seconds:.1f} s",
                     f"{memory:.2f} GB of memory",
                     ", ".join(f"{part} {size / 1e6:.0f} MB" for part, size in sizes.items()),
-                    f"opens in {timed(lambda i=index: run(sys.executable, '-c', OPEN, i))[0]:.2f} s",
+                    f"opens in {seconds_and_memory(sys.executable, '-c', OPEN, index)[0]:.2f} s",
                 )
 
 

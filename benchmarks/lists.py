@@ -24,7 +24,7 @@ def join_halves(folder, out):
 
 
 def branching_list(words, sentences=10_000, depth=100, length=20):
-    """Distinct hypotheses. Each leaves an earlier one part-way, which shares prefixes about 3 to 1."""
+    """Distinct hypotheses. Each leaves an earlier one part-way, sharing prefixes about 3 to 1."""
     rng = np.random.default_rng(0)
     chances = 1 / np.arange(10, 10 + len(words))
     ids = rng.choice(len(words), (sentences, depth, length), p=chances / chances.sum()).astype(

@@ -12,7 +12,7 @@ class Padded:
         self.device = next(network.parameters()).device
 
     def batches(self, size, words):
-        """Evenly spaced batches of the whole sorted list, so that a sample has as little padding."""
+        """Evenly spaced batches of the whole sorted list, which have as little padding as it."""
         order = np.argsort(self.tokens.lengths, kind="stable")
         step = max(1, len(self.tokens.ids) // words)
         return np.split(order, range(size, len(order), size))[step // 2 :: step]

@@ -1,4 +1,4 @@
-"""Held-out BLEU: tune on each half of a list, rescore the other, and score both outputs together."""
+"""Held-out BLEU: tune on each half of a list, rescore the other, and score both together."""
 
 import tempfile
 from pathlib import Path
@@ -45,7 +45,7 @@ class Halves:
         return self.bleu(translate)
 
     def planted(self):
-        """With one more feature: sentence BLEU, plus noise of the same deviation within its list."""
+        """With one more feature: sentence BLEU, plus noise of its own deviation in the list."""
         tables = []
         for half, table in enumerate(self.tables):
             gains, sizes, sentences = (
@@ -109,7 +109,8 @@ def main():
             name,
             f"decoder {decoder:.2f}",
             f"oracle {oracle:.2f}",
-            f"planted feature {planted:.2f}, {(planted - decoder) / (oracle - decoder):.0%} of the gap",
+            f"planted feature {planted:.2f}",
+            f"{(planted - decoder) / (oracle - decoder):.0%} of the gap",
         )
         known = Weights.load(folder / "moses.ini").values if (folder / "moses.ini").exists() else {}
         for label, halves in (

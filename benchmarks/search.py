@@ -1,4 +1,4 @@
-"""Nearest articles for news sentences, against gensim's similarity classes; and approximate search."""
+"""Nearest articles for news sentences: exact search against gensim's, and approximate search."""
 
 import numpy as np
 from gensim.similarities import MatrixSimilarity, SparseMatrixSimilarity

@@ -69,7 +69,8 @@ def rescoring(data, scripts, folder):
         python = sys.executable
         commands = {
             "ours": f"'{SCRIPTS}/rescore' list --weights weights > ours",
-            "theirs": f"'{python}' '{scripts}/rescore.py' weights < list | '{python}' '{scripts}/topbest.py' > theirs",
+            "theirs": f"'{python}' '{scripts}/rescore.py' weights < list | "
+            f"'{python}' '{scripts}/topbest.py' > theirs",
         }
         times = side_by_side(
             {

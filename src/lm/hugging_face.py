@@ -4,7 +4,7 @@ The prefix tree is walked one depth at a time, with the model's own key-value ca
 follow it, so any model that can do beam search works.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from rescoring.table import Table
 from rescoring.text import detokenised
 from rescoring.tokens import Tokens
 
+PACKED_FOR_ROWS = 128
 CACHE_BYTES = {"cpu": 1 << 30, "cuda": 1 << 32}  # of keys and values, if no prefix were shared
 
 
@@ -65,7 +66,10 @@ class HuggingFaceScorer:
     @cached_property
     def model(self) -> Any:
         loader = "AutoModelForSeq2SeqLM" if self.needs_sources else "AutoModelForCausalLM"
-        return self._load(loader, use_safetensors=True, dtype=torch.float32).to(self.device).eval()
+        model = self._load(loader, use_safetensors=True, dtype=torch.float32).to(self.device).eval()
+        if self.device.type == "cpu" and torch.backends.mkldnn.is_available():
+            _pack_products(model, self.transformers.pytorch_utils.Conv1D)
+        return model
 
     def score(self, table: Table) -> dict[str, Floats]:
         texts = self._texts(table.tokens, table.is_tokenised)
@@ -164,3 +168,17 @@ class HuggingFaceScorer:
             cache.reorder_cache(parents[onward])
             context = {name: value[parents[onward]] for name, value in context.items()}
         return scores.cpu().numpy()
+
+
+def _pack_products(model: torch.nn.Module, transposed_linear: type) -> None:
+    """One depth of a tree has few rows, so BLAS would spend much of its time repacking weights."""
+    for layer in model.modules():
+        if type(layer) in (torch.nn.Linear, transposed_linear):
+            weight = layer.get_parameter("weight").detach()
+            weight = weight.T.contiguous() if type(layer) is transposed_linear else weight
+            packed = torch.ops.mkldnn._reorder_linear_weight(weight, PACKED_FOR_ROWS)
+            layer.forward = partial(_packed_product, packed, layer.bias)
+
+
+def _packed_product(weight: Tensor, bias: Any, x: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")

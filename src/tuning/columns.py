@@ -1,8 +1,9 @@
 """Between a table's named columns and a tuner's scaled vectors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import compress
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from rescoring.formats.features import label_of
 from rescoring.metrics.metric import Metric
 from rescoring.progress import log
 from rescoring.table import LENGTH, RANK, TOTAL, Table, best_rows
-from tuning.problem import Lists, Problem
+from tuning.problem import Lists, Problem, score_deviation
 from tuning.settings import Tuning
 
 # So few sparse features are tuned as dense ones, which lets MERT reach them.
@@ -54,67 +55,62 @@ class Columns:
 def make_problem(
     table: Table, counts: Ints, metric: Metric, settings: Tuning, start: Mapping[str, float] | None
 ) -> tuple[Problem, Columns]:
-    """Without start weights, the decoder's own ranking and the length join the features."""
-    sparse_names = table.features.sparse_names
-    added = [] if start else [*decoder_weights(table), LENGTH]
-    names = list(dict.fromkeys([*added, *(n for n in start or () if n in table.derived_names)]))
-    names += [*table.names, *sparse_names]
-    if settings.features:
-        known = list(dict.fromkeys([*table.derived_names, *names]))
-        chosen = {name for pattern in settings.features for name in matching_names(pattern, known)}
-        names = [name for name in known if name in chosen]
-    few = len(sparse_names) <= MAX_DENSIFIED
-    stays_sparse = set() if few else set(sparse_names)
-    dense_names = [name for name in names if name not in stays_sparse]
+    names, start = _choose(table, settings.features, start)
+    lists, deviations = _scaled_lists(table, names)
+    lower, upper = _bounds(names, settings)
+    weights = np.array([start.get(name, 0) for name in names], np.float64).clip(lower, upper)
+    constant = deviations == 0
+    if own := [name for name in compress(names, constant) if name not in table.derived_names]:
+        log.info(f"constant within every list, so not tuned: {', '.join(own)}")
+    lower[constant] = upper[constant] = weights[constant]
+    deviations[constant] = 1
+    scales = deviations / (score_deviation(lists, weights * deviations) or 1)
+    length = np.zeros(len(names))
+    length[: len(lists.dense)] = _as_length(table, lists)
+    vectors = (weights * scales, lower * scales, upper * scales, length)
+    problem = Problem(lists, counts, metric.gains(counts), metric.formula, *vectors)
+    return problem, Columns(names, scales, lower, upper)
 
-    starts, ends = (
-        rows[np.diff(table.offsets) > 0] for rows in (table.offsets[:-1], table.offsets[1:])
-    )
-    dense, deviations = np.empty((len(dense_names), len(table))), np.ones(len(names))
-    for number, name in enumerate(dense_names):
-        dense[number] = table.column(name)
-        deviations[number] = _standardise(dense[number], starts, ends)
-    if not np.isfinite(deviations).all():
-        huge = names[np.argmin(np.isfinite(deviations))]
-        raise InputError(f"{table.path}: the values of {huge} are too large to tune; rescale them")
+
+def _choose(
+    table: Table, patterns: Sequence[str], start: Mapping[str, float] | None
+) -> tuple[list[str], Mapping[str, float]]:
+    """The features to tune, sparse ones last, and their start weights.
+
+    Without start weights, the decoder's own ranking and the length join the list's features.
+    """
+    if patterns:
+        wanted = {name for pattern in patterns for name in matching_names(pattern, table.all_names)}
+    else:
+        wanted = {
+            *table.names,
+            *table.features.sparse_names,
+            *(start or [*decoder_weights(table), LENGTH]),
+        }
+    names = [name for name in table.all_names if name in wanted]
+    start = start or decoder_weights(table)
+    return names, start if wanted & start.keys() else dict.fromkeys(names, 1.0)
+
+
+def _scaled_lists(table: Table, names: list[str]) -> tuple[Lists, Floats]:
+    """Also returns what each feature was divided by, or 0 if it is constant within every list."""
+    filled = np.diff(table.offsets) > 0
+    starts, ends = table.offsets[:-1][filled], table.offsets[1:][filled]
+    sparse_names = table.features.sparse_names
+    stays_sparse = set(sparse_names) if len(sparse_names) > MAX_DENSIFIED else set()
     numbers = {name: number for number, name in enumerate(names) if name in stays_sparse}
     sparse = table.features.sparse.renumbered(
         np.array([numbers.get(n, -1) for n in sparse_names], np.int32)
     )
-    sizes = np.zeros(len(names))
-    np.maximum.at(sizes, sparse.columns, abs(sparse.values))
-    deviations[len(dense) :] = np.where(sizes, sizes, 1)[len(dense) :]
-    sparse.values[:] /= deviations[sparse.columns]
-
-    start = start or (
-        decoder_weights(table) if set(added[:1]) <= set(names) else dict.fromkeys(names, 1.0)
-    )
-    lower, upper = _bounds(names, settings)
-    real_start = np.array([start.get(name, 0) for name in names], np.float64).clip(lower, upper)
-    constant = deviations == 0
-    if constant_names := [n for n, c in zip(names, constant, strict=True) if c and n not in added]:
-        log.info(f"constant within every list, so not tuned: {', '.join(constant_names)}")
-    lower[constant] = upper[constant] = real_start[constant]
-    deviations[constant] = 1
-
-    length = np.zeros(len(names))
-    unscaled = Problem(
-        Lists(starts, ends, dense, sparse),
-        counts,
-        metric.gains(counts),
-        metric.formula,
-        real_start * deviations,
-        lower,
-        upper,
-        length,
-    )
-    unit = (
-        np.abs(unscaled.normalised(unscaled.start)).sum() / (np.abs(unscaled.start).sum() or 1) or 1
-    )
-    scales = deviations * unit
-    length[: len(dense)] = _as_length(table, dense, starts, ends)
-    scaled = {"start": real_start * scales, "lower": lower * scales, "upper": upper * scales}
-    return replace(unscaled, **scaled), Columns(names, scales, lower, upper)
+    dense, deviations = np.empty((len(names) - len(numbers), len(table))), np.zeros(len(names))
+    np.maximum.at(deviations, sparse.columns, abs(sparse.values))
+    sparse.values[:] /= deviations[sparse.columns].clip(min=1e-300)
+    for number, name in enumerate(names[: len(dense)]):
+        dense[number] = table.column(name)
+        deviations[number] = _standardise(dense[number], starts, ends)
+        if not np.isfinite(deviations[number]):
+            raise InputError(f"{table.path}: the values of {name} are too large; rescale them")
+    return Lists(starts, ends, dense, sparse), deviations
 
 
 def _bounds(names: list[str], settings: Tuning) -> tuple[Floats, Floats]:
@@ -125,10 +121,10 @@ def _bounds(names: list[str], settings: Tuning) -> tuple[Floats, Floats]:
     return lower, upper
 
 
-def _as_length(table: Table, dense: Floats, starts: Ints, ends: Ints) -> Floats:
+def _as_length(table: Table, lists: Lists) -> Floats:
     """Plus or minus one for the feature that best measures length, if any does."""
-    length = table.column(LENGTH)
-    _standardise(length, starts, ends)
+    length, dense = table.column(LENGTH), lists.dense
+    _standardise(length, lists.starts, lists.ends)
     likeness = np.einsum("fr,r->f", dense, length) / len(length)
     direction = np.zeros(len(dense))
     if len(dense) and abs(likeness).max() > 0.9:

@@ -77,8 +77,7 @@ class Problem:
 
     def normalised(self, weights: Floats) -> Floats:
         """Weights that give scores of unit deviation within a list."""
-        spread = sum(in_parallel(lambda part: _variances(part, weights), self.parts()))
-        return weights / (np.sqrt(spread / self.sentence_count) or 1)
+        return weights / (score_deviation(self.lists, weights) or 1)
 
     def no_worse_than_start(self, weights: Floats) -> Floats:
         start, tuned = self.merits(np.array([self.start, weights]))
@@ -141,7 +140,8 @@ def _winners(lists: Lists, weights: Floats) -> Ints:
 
 
 @kernel
-def _variances(lists: Lists, weights: Floats) -> float:
+def score_deviation(lists: Lists, weights: Floats) -> float:
+    """Within a list."""
     total, scores = 0.0, list_buffer(lists)
     for sentence in range(len(lists.starts)):
         count = score_list(lists, sentence, weights, scores)
@@ -151,4 +151,4 @@ def _variances(lists: Lists, weights: Floats) -> float:
         for i in range(count):
             squares += (scores[i] - mean) ** 2
         total += squares / count
-    return total
+    return np.sqrt(total / len(lists.starts))

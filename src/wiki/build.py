@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 from rescoring.errors import InputError
 from rescoring.files import check_output
 from rescoring.progress import log
-from rescoring.store import Kind, check_replaceable, kind_of, publish, seal, workspace
+from rescoring.staging import check_replaceable, publish, workspace
+from rescoring.store import Kind, kind_of, seal
 from rescoring.threads import thread_count
 from wiki.articles import PAGES, Pages
 from wiki.categories.build import build_graph

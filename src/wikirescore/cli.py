@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from rescoring.errors import InputError
 from rescoring.threads import set_threads
-from wikirescore.commands import demo, evaluation, index, lists, models, weights
+from wikirescore.commands import choice, demo, evaluation, index, lists, models, weights
 
 COMMANDS = {
     "build-wikicat": index.build_wikicat,
@@ -21,7 +21,7 @@ COMMANDS = {
     "check": lists.check,
     "score": lists.score,
     "tune": weights.tune,
-    "rescore": weights.rescore,
+    "rescore": choice.rescore,
     "export": weights.export,
     "evaluate": evaluation.evaluate,
     "demo": demo.demo,

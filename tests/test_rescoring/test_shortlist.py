@@ -14,7 +14,8 @@ def lines(monkeypatch):
     monkeypatch.setattr(shortlist, "BLOCK_BYTES", 300)
     rng = random.Random(0)
     return [
-        f"{n} ||| {'w ' * rng.randrange(4)}{rank} ||| F= {rng.randrange(3)}{' s_a= 1' * (rank % 3 == 1)} ||| 0"
+        f"{n} ||| {'w ' * rng.randrange(4)}{rank} ||| "
+        f"F= {rng.randrange(3)}{' s_a= 1' * (rank % 3 == 1)} ||| 0"
         for n in range(1, 60)
         for rank in range(rng.choice([0, 1, 5, 40]))
     ]

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from rescoring.files import check_output, write_whole
-from rescoring.store import Folder, Kind, check_replaceable, seal, workspace
+from rescoring.staging import check_replaceable, workspace
+from rescoring.store import Folder, Kind, seal
 from tests.helpers import write
 from wikirescore import InputError
 

@@ -11,7 +11,8 @@ from lm.ngram.scorer import ARPA, FACTOR_NGRAMS, FactorSettings, as_classes
 from lm.settings import FACTORS, Factoring
 from rescoring.errors import InputError, check_choice
 from rescoring.files import AnyPath, check_output, check_output_file, write_whole
-from rescoring.store import check_replaceable, publish, seal, workspace
+from rescoring.staging import check_replaceable, publish, workspace
+from rescoring.store import seal
 from wiki.index import Index
 
 MAX_ORDER = 6  # the most that kenlm reads, unless it is built for more

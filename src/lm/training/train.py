@@ -22,7 +22,8 @@ from rescoring.errors import InputError
 from rescoring.files import AnyPath, check_output, replacing
 from rescoring.npy import appending, mapped
 from rescoring.progress import log
-from rescoring.store import check_replaceable, digest, publish, workspace
+from rescoring.staging import check_replaceable, publish, workspace
+from rescoring.store import digest
 from wiki.index import Index
 from wiki.topics.retriever import Retriever
 

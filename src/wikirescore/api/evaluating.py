@@ -7,10 +7,11 @@ import numpy as np
 
 from rescoring.errors import InputError, check_choice
 from rescoring.files import AnyPath, read_lines
+from rescoring.metrics.metric import Metric
 from rescoring.metrics.references import References, aligned
 from rescoring.settings import METRICS, Matching
 from rescoring.subwords import whole_words
-from rescoring.table import best_rows
+from rescoring.table import Table, best_rows
 from rescoring.tokens import Tokens
 from tuning.significance import bootstrap_p, bootstrap_scores, interval, randomisation_p
 from wikirescore.api.lists import Nbest, Paths, as_list, read_nbest, settle_first_id, warn
@@ -83,38 +84,47 @@ def evaluate(
         if compared is None:
             compared = table.tokens_of(table.first_choices())
 
-    evaluations = []
-    for metric in map(references.metric, names):
-        each = [references.counts(metric, run) for run in runs]
-        scores = [metric.score(counts.sum(0, np.float64)) for counts in each]
-        median = int(np.argsort(scores, kind="stable")[(len(runs) - 1) // 2])
-        resampled = np.array([bootstrap_scores(metric, counts, seed) for counts in each])
-        comparison = oracle = None
-        if compared is not None:
-            other = references.counts(metric, compared)
-            other_score = metric.score(other.sum(0, np.float64))
-            differences = resampled - bootstrap_scores(metric, other, seed)
-            comparison = Comparison(
-                other_score,
-                float(np.mean(scores)) - other_score,
-                interval(differences.mean(0)),
-                bootstrap_p(differences[median], scores[median] - other_score),
-                randomisation_p(metric, each[median], other, seed),
-            )
-        if table is not None:
-            gains = metric.gains(references.counts(metric, table.tokens, table.offsets))
-            oracle = references.score(metric, table.tokens_of(best_rows(gains, table.offsets)))
-        evaluations.append(
-            Evaluation(
-                metric.name,
-                references.signature(metric),
-                float(np.mean(scores)),
-                interval(resampled.mean(0)),
-                references.length_ratio(runs[median]),
-                scores,
-                float(np.std(scores, ddof=1)) if len(runs) > 1 else None,
-                comparison,
-                oracle,
-            )
+    return [
+        _evaluate(references.metric(name), references, runs, compared, table, seed)
+        for name in names
+    ]
+
+
+def _evaluate(
+    metric: Metric,
+    references: References,
+    runs: list[Tokens],
+    baseline: Tokens | None,
+    table: Table | None,
+    seed: int,
+) -> Evaluation:
+    each = [references.counts(metric, run) for run in runs]
+    scores = [metric.score(counts.sum(0, np.float64)) for counts in each]
+    median = int(np.argsort(scores, kind="stable")[(len(runs) - 1) // 2])
+    resampled = np.array([bootstrap_scores(metric, counts, seed) for counts in each])
+    comparison = oracle = None
+    if baseline is not None:
+        other = references.counts(metric, baseline)
+        other_score = metric.score(other.sum(0, np.float64))
+        differences = resampled - bootstrap_scores(metric, other, seed)
+        comparison = Comparison(
+            other_score,
+            float(np.mean(scores)) - other_score,
+            interval(differences.mean(0)),
+            bootstrap_p(differences[median], scores[median] - other_score),
+            randomisation_p(metric, each[median], other, seed),
         )
-    return evaluations
+    if table is not None:
+        gains = metric.gains(references.counts(metric, table.tokens, table.offsets))
+        oracle = references.score(metric, table.tokens_of(best_rows(gains, table.offsets)))
+    return Evaluation(
+        metric.name,
+        references.signature(metric),
+        float(np.mean(scores)),
+        interval(resampled.mean(0)),
+        references.length_ratio(runs[median]),
+        scores,
+        float(np.std(scores, ddof=1)) if len(runs) > 1 else None,
+        comparison,
+        oracle,
+    )

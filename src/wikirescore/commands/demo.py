@@ -7,7 +7,8 @@ from argparse import ArgumentParser, Namespace
 from contextlib import chdir
 from pathlib import Path
 
-from rescoring.store import Kind, check_replaceable, publish, seal, workspace
+from rescoring.staging import check_replaceable, publish, workspace
+from rescoring.store import Kind, seal
 from wikirescore.commands.options import Run, add_device
 
 DEMO = Kind("wikirescore demo folder", 1, "wikirescore demo")

@@ -7,6 +7,7 @@ from rescoring.errors import InputError
 from rescoring.settings import Matching
 from wikirescore.api.settings import Scoring
 from wikirescore.commands.options import (
+    NBEST_HELP,
     Run,
     add_json,
     add_reading,
@@ -17,8 +18,6 @@ from wikirescore.commands.options import (
     settings,
 )
 from wikirescore.commands.output import write_bytes, write_json, write_lines
-
-NBEST_HELP = "an n-best list, plain or compressed; - for standard input"
 
 
 def check(parser: ArgumentParser) -> Run:

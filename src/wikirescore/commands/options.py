@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 S = TypeVar("S", bound=msgspec.Struct)
 
 Run = Callable[[Namespace], int | None]
+NBEST_HELP = "an n-best list, plain or compressed; - for standard input"
+EXTRA_MODELS_HELP = (
+    "only for your own py: code, or a model that has moved; the weights name the rest"
+)
 MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 SWITCH: dict[str, Any] = {"action": "store_true", "default": None}
 

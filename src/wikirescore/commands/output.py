@@ -12,7 +12,7 @@ def write_bytes(chunks: Iterable[bytes], path: str | None = None) -> None:
     if path and path != "-":
         write_whole(path, chunks)
     else:
-        for chunk in map(memoryview, chunks):
+        for chunk in chunks:
             while chunk:  # under python -u, a write can stop short
                 chunk = chunk[sys.stdout.buffer.write(chunk) :]
 

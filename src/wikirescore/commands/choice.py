@@ -1,0 +1,121 @@
+"""rescore."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import wikirescore
+from rescoring.settings import Reading
+from wikirescore.api.settings import Scoring
+from wikirescore.commands.options import (
+    EXTRA_MODELS_HELP,
+    MANY,
+    NBEST_HELP,
+    Run,
+    add_json,
+    add_reading,
+    add_references,
+    add_scoring,
+    check_out,
+    read_list,
+    settings,
+)
+from wikirescore.commands.output import aligned_pairs, write_bytes, write_json, write_lines
+
+if TYPE_CHECKING:
+    from wikirescore.api.choosing import Change
+
+
+def rescore(parser: ArgumentParser) -> Run:
+    """Print the best translation of each sentence.
+
+    rescore test.nbest > best.txt
+    rescore test.nbest --weights moses.ini
+    rescore test.nbest --model lm --by LSTM0
+    """
+    add = parser.add_argument
+    add("nbest", help=NBEST_HELP)
+    add("--out", metavar="FILE", help="(default: standard output)")
+    choice = parser.add_mutually_exclusive_group().add_argument
+    choice(
+        "--weights",
+        default="weights.json",
+        metavar="FILE",
+        help="from tune, or a moses.ini or cdec file (default: weights.json)",
+    )
+    choice("--by", metavar="NAME", **MANY, help="choose by the plain sum of these features")
+    instead = parser.add_mutually_exclusive_group().add_argument
+    instead("--top", type=int, metavar="K", help="print a reranked K-best list")
+    instead(
+        "--explain",
+        action="store_true",
+        help="print each changed sentence, and the features that decided it",
+    )
+    add_json(parser)
+    add_references(parser, required=False)
+    add_scoring(parser, EXTRA_MODELS_HELP)
+    add_reading(parser)
+
+    def run(options: Namespace) -> None:
+        from rescoring.formats.shortlist import read_shortlist
+        from wikirescore.api.lists import with_references
+
+        weights = (
+            wikirescore.Weights({}) if options.by else wikirescore.Weights.load(options.weights)
+        )
+        check_out(options, weights.model_paths)
+        table = references = None
+        if not (weights.scorers or options.by or options.columns or options.top is not None):
+            how = settings(Reading(), options)
+            table = read_shortlist(options.nbest, weights.values, how, weights.reading)
+        table = read_list(options, weights.reading, table)
+        if options.ref:
+            table, references = with_references(
+                table, options.ref, settings(weights.matching, options)
+            )
+        rescored = wikirescore.rescore(
+            table,
+            weights,
+            models=options.model,
+            by=options.by,
+            scoring=settings(Scoring(), options),
+        )
+        if options.top is not None:
+            write_bytes(rescored.top(options.top), options.out)
+        elif options.json:
+            write_json(
+                rescored.changes() if options.explain else rescored.translations, options.out
+            )
+        else:
+            write_lines(
+                change_lines(rescored.changes()) if options.explain else rescored.translations,
+                options.out,
+            )
+        if references:
+            metric, firsts = references.metric("bleu"), table.first_choices()
+            before, after = (
+                references.score(metric, table.tokens_of(rows))
+                for rows in (firsts, rescored.winners)
+            )
+            summary = f"BLEU {after:.2f}, against the decoder's {before:.2f}"
+            print(f"{summary} ({references.signature(metric)})", file=sys.stderr)
+
+    return run
+
+
+def change_lines(changes: "list[Change]") -> Iterator[str]:
+    for change in changes:
+        parts = list(change.contributions.items())
+        sides = {
+            "for": [p for p in parts if p[1] > 0],
+            "against": [p for p in parts[::-1] if p[1] < 0],
+        }
+        rows = [("was", change.before), ("now", change.after)]
+        rows += [
+            (side, ", ".join(f"{n} {v:+.3g}" for n, v in found[:4]))
+            for side, found in sides.items()
+            if found
+        ]
+        yield f"sentence {change.id}: the decoder's choice {change.rank} wins"
+        yield from (f"  {line}" for line in aligned_pairs(rows))
