@@ -19,8 +19,9 @@ from rescoring.errors import InputError, import_extra
 from rescoring.files import checksum
 from rescoring.progress import progress
 from rescoring.store import digest
+from rescoring.subwords import whole_words
 from rescoring.table import Table
-from rescoring.text import detokenised
+from rescoring.text import detokenised, is_tokenised
 from rescoring.tokens import Tokens
 
 PACKED_FOR_ROWS = 128
@@ -72,24 +73,32 @@ class HuggingFaceScorer:
         return model
 
     def score(self, table: Table) -> dict[str, Floats]:
-        texts = self._texts(table.tokens, table.is_tokenised)
-        sources = None
-        if self.needs_sources:
-            if table.sources is None:
-                raise InputError(
-                    f"hf:{self.name} translates, so it needs the source text; give --source"
-                )
-            sources = [self.prompt + source for source in table.sources]
-        pieces = self.encode(texts)
-        limit = getattr(self.config, "max_position_embeddings", None)
-        for row in np.flatnonzero(pieces.lengths >= (limit or np.inf))[:1]:
-            problem = f"longer than the {limit} tokens that hf:{self.name} reads; split it"
-            raise InputError.at(table.path, table.hypotheses.line_numbers[row], problem)
+        sources = self._sources(table) if self.needs_sources else None
+        tokens = table.tokens
+        pieces = self.encode(
+            detokenised(tokens, self.language) if table.is_tokenised else tokens.lines()
+        )
+        self._check_lengths(pieces.lengths + 1, table.path, table.hypotheses.line_numbers)
         scores = self.log_probabilities(pieces, group_of(table.offsets), sources)
         return {"text": scores, "tokens": pieces.lengths.astype(np.float64)}
 
-    def _texts(self, tokens: Tokens, tokenised: bool) -> list[str]:
-        return detokenised(tokens, self.language) if tokenised else tokens.lines()
+    def _sources(self, table: Table) -> list[str]:
+        if table.sources is None:
+            raise InputError(
+                f"hf:{self.name} translates, so it needs the source text; give --source"
+            )
+        tokens = whole_words(Tokens.from_lines(table.sources))
+        texts = detokenised(tokens, "en") if is_tokenised(tokens) else tokens.lines()
+        sources = [self.prompt + text for text in texts]
+        lengths = np.array(list(map(len, self.tokenizer(sources)["input_ids"])))
+        self._check_lengths(lengths, "--source", np.arange(len(sources)) + 1)
+        return sources
+
+    def _check_lengths(self, lengths: Ints, path: str, lines: Ints) -> None:
+        limit = getattr(self.config, "max_position_embeddings", None) or np.inf
+        for line in lines[lengths > limit][:1]:
+            problem = f"longer than the {limit} tokens that hf:{self.name} reads; split it"
+            raise InputError.at(path, line, problem)
 
     def encode(self, texts: list[str]) -> Tokens:
         """The model's token numbers, without the first and last special ones."""

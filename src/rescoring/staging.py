@@ -19,7 +19,11 @@ def check_replaceable(target: Path, kind: Kind) -> None:
         raise InputError(f"{target}: exists and is not a {kind.name}; choose another name")
     own = {MANIFEST, *Folder(target, kind).manifest.files}
     for path in target.iterdir():
-        if path.name not in own and not path.name.startswith(".") and not kind_of(path):
+        if (
+            path.name not in own
+            and not path.name.startswith(".")
+            and not (path / MANIFEST).is_file()
+        ):
             raise InputError(
                 f"{target}: replacing it would delete {path.name}, which wikirescore did not "
                 "write; move that away or choose another name"

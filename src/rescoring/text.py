@@ -109,5 +109,6 @@ class TextHandling(msgspec.Struct, frozen=True):
 def detokenised(tokens: Tokens, language: str) -> list[str]:
     from sacremoses import MosesDetokenizer
 
-    join = cache(lambda line: MosesDetokenizer(language).detokenize(line.split(), unescape=False))
+    detokeniser = MosesDetokenizer(language)
+    join = cache(lambda line: detokeniser.detokenize(line.split(), unescape=False))
     return [join(line.replace(" n't", "n't")) for line in unescaped(tokens).lines()]

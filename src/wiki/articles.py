@@ -11,8 +11,9 @@ import regex
 from rescoring.store import Folder, Kind
 from rescoring.threads import in_parallel
 from rescoring.tokens import Tokens
+from wiki.settings import REBUILD
 
-PAGES = Kind("wikirescore index part: pages", 1, "build-wikicat")
+PAGES = Kind("wikirescore index part: pages", 1, REBUILD)
 
 SENTENCE_BREAK = regex.compile(r"(?<=[\p{Ll}\d)]{2}[.!?]) +(?=\p{Lu})|(?<=[。！？])")
 

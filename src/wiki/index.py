@@ -9,7 +9,7 @@ import msgspec
 
 from rescoring.errors import InputError
 from rescoring.files import AnyPath
-from rescoring.store import Folder, Kind, kind_of
+from rescoring.store import Folder, Kind
 from wiki.settings import SPACES, Labelling, Retrieval
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Index:
 
     @property
     def spaces(self) -> list[str]:
-        return [name for name in SPACES if kind_of(self.path / name)]
+        return [name for name in SPACES if (self.path / name).is_dir()]
 
     @cached_property
     def graph(self) -> "CategoryGraph":

@@ -4,6 +4,7 @@ import msgspec
 
 from rescoring.errors import InputError, check_choice
 
+REBUILD = "build-wikicat, after deleting that part of the index"
 LEAST_MIN_PAGES = 10
 PREFERENCES = ("largest", "smallest", "first")
 SPACES = ("tfidf", "lsa", "lda")

@@ -1,4 +1,5 @@
 import shutil
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from wikirescore import (
     Training,
     read_nbest,
     score,
+    set_threads,
     train_lm,
 )
 
@@ -107,6 +109,25 @@ def test_the_tree_has_one_edge_per_distinct_prefix():
         {(*row, 0)[:end] for row in rows for end in range(2, len(row) + 2)}
     )
     assert tree.path_sums(tree.symbols[:, None])[:, 0].tolist() == [sum(row[1:]) for row in rows]
+
+
+def test_memory_follows_the_batch_not_the_list(toy):
+    model, rng = Model.load(toy / "lm"), np.random.default_rng(0)
+    words, walker = model.lexicon.rules.classes["word"], TreeWalker(model, CpuBackend())
+    set_threads(1)
+
+    def peak(depth):
+        ids = rng.integers(len(words), size=200 * depth, dtype=np.int32)
+        tracemalloc.start()
+        walker.log_probabilities(
+            Tokens(words, ids, np.arange(depth + 1) * 200), model.lexicon.encode(words)
+        )
+        found = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found
+
+    peak(1)
+    assert 1e6 < peak(3000) < 1.2 * peak(400)
 
 
 def test_columns_and_unknown_words(toy):

@@ -1,5 +1,6 @@
 import bz2
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -99,6 +100,19 @@ def test_an_interrupted_build_resumes(small_chunks, monkeypatch):
     resumed = True
     build_index("index", source, topics=())
     assert len(titles()) == 1200 and len(written) == len(set(written)) > 10
+
+
+@pytest.mark.parametrize(
+    "file", ["categories/words.parquet", "terms/idf.npy", "lsa/vectors.npy", "lsa/manifest.json"]
+)
+def test_a_damaged_part_is_named_and_can_be_built_again(german_index, file):
+    shutil.copytree(german_index.path, "index")
+    write(f"index/{file}", Path("index", file).read_bytes()[:-9])
+    with pytest.raises(InputError, match=f"index/{Path(file).parent}: damaged"):
+        label("index", ["Säule"])
+    shutil.rmtree(Path("index", file).parent)
+    build_index("index", topics=["lsa"])
+    assert label("index", ["Säule"]).sentences[0].articles
 
 
 def test_running_again_adds_only_what_is_missing():

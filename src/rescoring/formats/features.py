@@ -21,7 +21,7 @@ from rescoring.threads import in_parallel
 
 UNNAMED = "unnamed"
 PER_WORD = "WordScores"  # an early Marian put these among the features
-MAX_DENSE, MAX_SPARSE = 2_000, 5_000_000
+MAX_DENSE, MAX_SPARSE = 2_000, 500_000
 
 
 class BadRow(Exception):

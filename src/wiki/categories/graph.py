@@ -14,9 +14,9 @@ from rescoring.arrays import Bools, Ints, offsets_of
 from rescoring.compiled import kernel
 from rescoring.store import Folder, Kind
 from wiki.categories.labels import WordLabels, find_words
-from wiki.settings import LEAST_MIN_PAGES, Labelling
+from wiki.settings import LEAST_MIN_PAGES, REBUILD, Labelling
 
-GRAPH = Kind("wikirescore index part: categories", 1, "build-wikicat")
+GRAPH = Kind("wikirescore index part: categories", 1, REBUILD)
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,10 @@ from rescoring.store import Folder, Kind
 from rescoring.text import HAN, segmented
 from rescoring.tokens import Tokens
 from wiki.articles import Pages
+from wiki.settings import REBUILD
 from wiki.words import match_key, stop_words
 
-TERMS = Kind("wikirescore index part: terms", 1, "build-wikicat")
+TERMS = Kind("wikirescore index part: terms", 1, REBUILD)
 TERM_COUNT = 10_000
 SAMPLE_BYTES = 1 << 27
 LETTERS = regex.compile(r"\p{L}[\p{L}\p{M}]*")
