@@ -5,7 +5,7 @@ import torch
 from minicons.scorer import IncrementalLMScorer
 
 from benchmarks.common import LISTS, parser, show, timed
-from lm.hugging_face import HuggingFaceScorer
+from lm.hf.scorer import HuggingFaceScorer
 from rescoring.arrays import ranges
 from rescoring.text import detokenised
 from wikirescore import read_nbest

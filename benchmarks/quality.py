@@ -11,6 +11,7 @@ from benchmarks.moses import Moses
 from rescoring.arrays import group_of, group_sums
 from rescoring.files import read_lines
 from rescoring.metrics.bleu import Bleu
+from rescoring.progress import log
 from rescoring.table import best_rows
 from rescoring.tokens import Tokens
 from wikirescore import Tuning, Weights, read_nbest, rescore, score, tune
@@ -87,54 +88,50 @@ def moses_tuner(moses, method, seed, known):
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--models", nargs=2, required=True, help=f"a model for each of {LISTS}")
+    arguments.add_argument("list", choices=LISTS)
+    arguments.add_argument("model", help="of the list's language")
     arguments.add_argument("--methods", nargs="+", default=["listnet", "mert", "mira", "pro"])
     arguments.add_argument("--moses", type=Path, help="a Moses folder, to compare with its tuners")
     options = arguments.parse_args()
-    for name, model in zip(LISTS, options.models, strict=True):
-        folder = options.data.resolve() / name
-        plain = Halves(folder, [read_nbest(folder / f"{half}.nbest.xz") for half in HALVES])
-        decoder = plain.bleu(
-            lambda half, p=plain: p.tables[half].texts(p.tables[half].first_choices())
+    name, model, log.disabled = options.list, options.model, True
+    folder = options.data.resolve() / name
+    plain = Halves(folder, [read_nbest(folder / f"{half}.nbest.xz") for half in HALVES])
+    decoder = plain.bleu(lambda half: plain.tables[half].texts(plain.tables[half].first_choices()))
+    oracle = plain.bleu(
+        lambda half: plain.tables[half].texts(
+            best_rows(plain.gains(half), plain.tables[half].offsets)
         )
-        oracle = plain.bleu(
-            lambda half, p=plain: p.tables[half].texts(
-                best_rows(p.gains(half), p.tables[half].offsets)
-            )
-        )
-        planted = plain.planted().held_out(
-            lambda table, refs: tune(table, refs, tuning=Tuning(folds=0)).weights
-        )
-        show(
-            name,
-            f"decoder {decoder:.2f}",
-            f"oracle {oracle:.2f}",
-            f"planted feature {planted:.2f}",
-            f"{(planted - decoder) / (oracle - decoder):.0%} of the gap",
-        )
-        known = Weights.load(folder / "moses.ini").values if (folder / "moses.ini").exists() else {}
-        for label, halves in (
-            ("decoder's features", plain),
-            ("with the LSTM", Halves(folder, [score(t, model) for t in plain.tables])),
-        ):
-            found = {
-                method: halves.held_out(
-                    lambda table, refs, m=method: (
-                        tune(table, refs, tuning=Tuning(method=m, folds=0)).weights
-                    )
+    )
+    planted = plain.planted().held_out(
+        lambda table, refs: tune(table, refs, tuning=Tuning(folds=0)).weights
+    )
+    show(
+        name,
+        f"decoder {decoder:.2f}",
+        f"oracle {oracle:.2f}",
+        f"planted feature {planted:.2f}",
+        f"{(planted - decoder) / (oracle - decoder):.0%} of the gap",
+    )
+    known = Weights.load(folder / "moses.ini").values if (folder / "moses.ini").exists() else {}
+    for label, halves in (
+        ("decoder's features", plain),
+        ("with the LSTM", Halves(folder, [score(t, model) for t in plain.tables])),
+    ):
+        found = {
+            method: halves.held_out(
+                lambda table, refs, m=method: (
+                    tune(table, refs, tuning=Tuning(method=m, folds=0)).weights
                 )
-                for method in options.methods
-            }
-            with tempfile.TemporaryDirectory() as work:
-                for method in ("mert", "kbmira") if options.moses else ():
-                    moses = Moses(options.moses.resolve() / "bin", Path(work), threads=2)
-                    found[f"Moses {method}"] = np.mean(
-                        [
-                            halves.held_out(moses_tuner(moses, method, seed, known))
-                            for seed in (1, 2, 3)
-                        ]
-                    )
-            show(name, label, *(f"{method} {value:.2f}" for method, value in found.items()))
+            )
+            for method in options.methods
+        }
+        with tempfile.TemporaryDirectory() as work:
+            for method in ("mert", "kbmira") if options.moses else ():
+                moses = Moses(options.moses.resolve() / "bin", Path(work), threads=2)
+                found[f"Moses {method}"] = np.mean(
+                    [halves.held_out(moses_tuner(moses, method, seed, known)) for seed in (1, 2, 3)]
+                )
+        show(name, label, *(f"{method} {value:.2f}" for method, value in found.items()))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Array types, and operations on ragged arrays (flat values plus offsets)."""
 
+import ctypes
+import sys
 from typing import Any
 
 import numpy as np
@@ -36,3 +38,9 @@ def group_sums(values: NDArray[Any], offsets: Ints) -> Floats:
 
 def blocks(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what many small arrays freed, which is much after they were joined."""
+    if trim := sys.platform == "linux" and getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

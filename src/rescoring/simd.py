@@ -1,4 +1,4 @@
-"""A float32 matrix product for use inside kernels.
+"""A matrix product for use inside kernels.
 
 BLAS cannot be fused with what follows it, and calling it on tiles small enough to stay in cache
 repacks the right-hand matrix each time. Here that matrix is packed once, and LLVM lowers one
@@ -13,9 +13,9 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-from rescoring.arrays import Floats
-from rescoring.compiled import inlined, vector_kernel
+from rescoring.compiled import vector_kernel
 
 # The same test as numba's cache key, so cached kernels always match these sizes.
 _FEATURES = config.CPU_FEATURES
@@ -25,14 +25,17 @@ if _FEATURES is None:
 TILE_ROWS, LANES = (12, 16) if "+avx512f" in _FEATURES else (6, 8)
 PANEL = 2 * LANES
 
+# float32; or int32, where each input is a pair of int16, which multiply twice as fast.
+Lanes = NDArray[Any]
 
-def pack(rows: Floats) -> Floats:
+
+def pack(rows: Lanes) -> Lanes:
     """Lay out an (outputs, inputs) matrix as (panels, inputs, PANEL), padded with zeros."""
     panels = -(-len(rows) // PANEL)
-    padded = np.zeros((panels * PANEL, rows.shape[1]), np.float32)
+    padded = np.zeros((panels * PANEL, rows.shape[1]), rows.dtype)
     padded[: len(rows)] = rows
     size = padded.size
-    buffer = np.empty(size + 16, np.float32)
+    buffer = np.empty(size + 16, rows.dtype)
     start = -buffer.ctypes.data % 64 // 4  # a load that straddles cache lines costs double
     packed = buffer[start : start + size].reshape(panels, rows.shape[1], PANEL)
     packed[:] = padded.reshape(panels, PANEL, rows.shape[1]).transpose(0, 2, 1)
@@ -40,8 +43,8 @@ def pack(rows: Floats) -> Floats:
 
 
 @vector_kernel
-def multiply(x: Floats, panels: Floats, out: Floats) -> None:
-    """Set the top left of `out` to x @ rows.T, for C-ordered float32 and panels = pack(rows)."""
+def multiply(x: Lanes, panels: Lanes, out: Lanes) -> None:
+    """Set the top left of `out` to x @ rows.T, for C-ordered arrays and panels = pack(rows)."""
     if len(out) < len(x) or out.shape[1] < len(panels) * PANEL or x.shape[1] != panels.shape[1]:
         raise ValueError("the matrices do not fit together")
     for panel in range(len(panels)):
@@ -52,7 +55,10 @@ def multiply(x: Floats, panels: Floats, out: Floats) -> None:
 @intrinsic
 def _multiply_tile(_: Any, x: Any, row: Any, panels: Any, panel: Any, out: Any) -> Any:
     arrays = (x, panels, out)
-    if any(array.dtype != types.float32 or array.layout != "C" for array in arrays):
+    is_float = out.dtype == types.float32
+    if any(
+        a.dtype != (types.float32 if is_float else types.int32) or a.layout != "C" for a in arrays
+    ):
         return None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -60,12 +66,10 @@ def _multiply_tile(_: Any, x: Any, row: Any, panels: Any, panel: Any, out: Any) 
             context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 2, 4)
         )
         first_row, panel_number = values[1], values[3]
-        index, vector = first_row.type, ir.VectorType(ir.FloatType(), LANES)
+        index, vector = first_row.type, ir.VectorType(context.get_value_type(out.dtype), LANES)
         height, depth = cgutils.unpack_tuple(builder, left.shape)
         out_width = builder.extract_value(result.shape, 1)
-        fused = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{LANES}f32"
-        )
+        multiply_add = _add_product if is_float else _add_pair_products
 
         def vector_at(data: Any, offset: Any, half: int) -> Any:
             address = builder.gep(data, [builder.add(offset, index(half * LANES))])
@@ -88,7 +92,7 @@ def _multiply_tile(_: Any, x: Any, row: Any, panels: Any, panel: Any, out: Any) 
             for source, row_sums in zip(sources, sums, strict=True):
                 value = broadcast(builder.load(builder.gep(source, [loop.index])))
                 for weight, total in zip(weights, row_sums, strict=True):
-                    builder.store(builder.call(fused, [value, weight, builder.load(total)]), total)
+                    builder.store(multiply_add(builder, value, weight, builder.load(total)), total)
         for r, row_sums in zip(rows, sums, strict=True):
             offset = builder.add(builder.mul(r, out_width), builder.mul(panel_number, index(PANEL)))
             for half, total in enumerate(row_sums):
@@ -97,33 +101,17 @@ def _multiply_tile(_: Any, x: Any, row: Any, panels: Any, panel: Any, out: Any) 
     return types.void(x, types.intp, panels, types.intp, out), generate
 
 
-_LOG2_E, _LN_2 = np.float32(1 / np.log(2)), np.float32(np.log(2))
-_TAYLOR = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1, 1))
-_EXP_LIMIT = np.float32(80)
+def _add_product(builder: Any, a: Any, b: Any, total: Any) -> Any:
+    signature = ir.FunctionType(a.type, [a.type] * 3)
+    fused = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fmuladd.v{LANES}f32")
+    return builder.call(fused, [a, b, total])
 
 
-@inlined
-def exp(x: np.float32) -> np.float32:
-    """e**x, with x clamped to ±80. Unlike libm's it has no call or branch, so loops vectorise."""
-    x = min(max(x, -_EXP_LIMIT), _EXP_LIMIT)
-    power = np.rint(x * _LOG2_E)
-    rest = x - power * _LN_2
-    series = _TAYLOR[0] * rest + _TAYLOR[1]
-    series = (series * rest + _TAYLOR[2]) * rest + _TAYLOR[3]
-    series = ((series * rest + _TAYLOR[4]) * rest + _TAYLOR[5]) * rest + _TAYLOR[6]
-    return series * np.int32((np.int32(power) + 127) << 23).view(np.float32)
-
-
-_ATANH = tuple(np.float32(2 / odd) for odd in (7, 5, 3, 1))
-_HALF_ROOT_2_BITS = int(np.float32(np.sqrt(0.5)).view(np.int32))
-
-
-@inlined
-def log(x: np.float32) -> np.float32:
-    """The natural log of a positive number, likewise for vectorised loops."""
-    bits = np.float32(x).view(np.int32)
-    power = np.int32((bits - _HALF_ROOT_2_BITS) >> 23)
-    mantissa = np.int32(bits - (power << 23)).view(np.float32)  # from 0.707 to 1.414
-    z = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
-    series = ((_ATANH[0] * z * z + _ATANH[1]) * z * z + _ATANH[2]) * z * z + _ATANH[3]
-    return np.float32(power) * _LN_2 + z * series
+def _add_pair_products(builder: Any, a: Any, b: Any, total: Any) -> Any:
+    """On x86, LLVM makes one or two instructions of this."""
+    narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(x, narrow), wide) for x in (a, b)))
+    halves = (a.type(list(range(first, 2 * LANES, 2))) for first in (0, 1))
+    return builder.add(
+        total, builder.add(*(builder.shuffle_vector(products, products, h) for h in halves))
+    )

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rescoring import simd
+from rescoring import fast_math, simd
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (13, 7, 33), (50, 200, 95), (0, 4, 4)])
@@ -16,8 +16,16 @@ def test_the_product_equals_numpys(shape):
     assert (out[rows] == 7).all() and (out[:, -3:] == 7).all()
 
 
+def test_the_product_of_int16_pairs_is_exact():
+    rng = np.random.default_rng(0)
+    x, weights = (rng.integers(-3000, 3000, (n, 50), np.int16) for n in (14, 64))
+    out = np.zeros((14, 64), np.int32)
+    simd.multiply(x.view(np.int32), simd.pack(weights.view(np.int32)), out)
+    np.testing.assert_array_equal(out, x.astype(int) @ weights.T)
+
+
 def test_exp_and_log_are_as_close_as_float32_allows():
     x = np.linspace(-20, 20, 5001, dtype=np.float32)
     powers = np.exp(x.astype(np.float64))
-    np.testing.assert_allclose(list(map(simd.exp, x)), powers, rtol=2e-6)
-    np.testing.assert_allclose(list(map(simd.log, powers.astype(np.float32))), x, atol=4e-6)
+    np.testing.assert_allclose(list(map(fast_math.exp, x)), powers, rtol=2e-6)
+    np.testing.assert_allclose(list(map(fast_math.log, powers.astype(np.float32))), x, atol=4e-6)

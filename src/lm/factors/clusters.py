@@ -7,8 +7,8 @@ import numpy as np
 
 from rescoring.arrays import Floats, Ints, offsets_of
 from rescoring.compiled import inlined, vector_kernel
+from rescoring.fast_math import log
 from rescoring.progress import progress
-from rescoring.simd import log
 from rescoring.tokens import Tokens
 
 MIN_COUNT = 3  # a rarer word would be fitted to its few contexts, and so give them away

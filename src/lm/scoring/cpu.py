@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from rescoring.arrays import Floats, Ints
 from rescoring.compiled import inlined, vector_kernel
-from rescoring.simd import PANEL, TILE_ROWS, exp, multiply, pack
+from rescoring.fast_math import exp
+from rescoring.simd import PANEL, TILE_ROWS, multiply, pack
 from rescoring.threads import in_parallel
 
 # One block of logits, with its states and weights, stays in the second-level cache.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rescoring.arrays import Bools, Floats, Ints, offsets_of
+from rescoring.arrays import Bools, Floats, Ints, offsets_of, return_freed_memory
 from rescoring.errors import InputError
 from rescoring.formats.features import BadRow, FeatureBlock, join_features, parse_features
 from rescoring.spans import parse_floats
@@ -71,10 +71,13 @@ def make_table(parts: list[Part]) -> Table:
     sentences = np.concatenate([part.sentences for part in parts])
     all_totals = [part.totals for part in parts if part.totals is not None]
     totals = np.concatenate(all_totals) if all_totals else None
+    is_large = len(parts) > 50
     feature_blocks = [part.features for part in parts]
     parts.clear()
     with blaming(rows.path, rows.line_numbers.__getitem__):
         features = join_features(feature_blocks)
+    if is_large:
+        return_freed_memory()
     if (sentences[1:] < sentences[:-1]).any():
         order = np.argsort(sentences, kind="stable")
         rows, features = rows.take(order), features.take(order)

@@ -14,6 +14,11 @@ TARGET_RECALL = 0.975
 CANDIDATES_PER_ARTICLE = 3
 
 
+def _padded(vectors: Floats) -> Floats:
+    """faiss uses vector instructions only for a multiple of 16 dimensions."""
+    return np.pad(vectors, ((0, 0), (0, -vectors.shape[1] % 16)))
+
+
 class ApproximateSearch:
     """Searches the nearest cells' 8-bit vectors, then ranks the candidates by their exact ones."""
 
@@ -25,11 +30,13 @@ class ApproximateSearch:
         """Visits as many cells as the trial queries need to reach the target recall."""
         faiss.omp_set_num_threads(thread_count())
         count = max(1, min(int(2 * math.sqrt(len(vectors))), len(vectors) // 50))
-        cells = faiss.index_factory(vectors.shape[1], f"IVF{count},SQ8", faiss.METRIC_INNER_PRODUCT)
+        cells = faiss.index_factory(
+            _padded(vectors[:1]).shape[1], f"IVF{count},SQ8", faiss.METRIC_INNER_PRODUCT
+        )
         cells.cp.niter, cells.cp.spherical = 10, True
-        cells.train(vectors[:: max(1, len(vectors) // (50 * count))])
+        cells.train(_padded(vectors[:: max(1, len(vectors) // (50 * count))]))
         for rows in blocks(len(vectors), 1 << 16):
-            cells.add(vectors[rows])
+            cells.add(_padded(vectors[rows]))
         search, exact = cls(cells, vectors), Neighbours.none(len(trial_queries), 10, 0)
         search_dense(vectors, trial_queries, exact)
         while cells.nprobe < count and search.recall(trial_queries, exact) < TARGET_RECALL:
@@ -47,7 +54,9 @@ class ApproximateSearch:
         faiss.omp_set_num_threads(thread_count())
         n = found.articles.shape[1]
         for rows in blocks(len(queries), max(1, 10_000 // n)):
-            candidates = np.sort(self.cells.search(queries[rows], CANDIDATES_PER_ARTICLE * n)[1])
+            candidates = np.sort(
+                self.cells.search(_padded(queries[rows]), CANDIDATES_PER_ARTICLE * n)[1]
+            )
             scores = np.einsum("qcd,qd->qc", self.vectors[candidates], queries[rows])
             scores[candidates < 0] = -1
             order = np.argsort(-scores, axis=1, kind="stable")[:, :n]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.sparse import csr_array
 
 from rescoring.arrays import Floats, Ints, blocks
@@ -11,8 +12,9 @@ from rescoring.simd import PANEL, multiply, pack
 from rescoring.threads import in_parallel, thread_count
 
 ARTICLE_BLOCK = 1 << 16  # so that a posting's article fits 16 bits, and the sums fit the cache
-DENSE_ROWS, DENSE_QUERIES = 96, 256
+DENSE_ROWS, DENSE_QUERIES = 96, 1280
 STRIDE = 64
+UNIT = 32_000  # 1.0, in an int16
 
 
 class Neighbours(NamedTuple):
@@ -42,7 +44,13 @@ def _query_blocks(count: int) -> list[slice]:
 
 def search_dense(vectors: Floats, queries: Floats, found: Neighbours) -> None:
     def search(rows: slice) -> None:
-        _search_dense(vectors, pack(queries[rows]), found.articles[rows], found.similarities[rows])
+        _search_dense(
+            vectors,
+            queries[rows],
+            pack(_rounded(queries[rows])),
+            found.articles[rows],
+            found.similarities[rows],
+        )
 
     list(in_parallel(search, _query_blocks(len(queries))))
 
@@ -58,7 +66,7 @@ def search_sparse(postings: Postings, count: int, queries: csr_array, found: Nei
 
 
 @helper
-def _insert(articles: Ints, scores: Floats, query: int, article: int, score: float) -> None:
+def _insert(articles: Ints, scores: Floats, query: int, article: int, score: np.float32) -> None:
     place = scores.shape[1] - 1
     while place and scores[query, place - 1] < score:
         articles[query, place] = articles[query, place - 1]
@@ -68,24 +76,48 @@ def _insert(articles: Ints, scores: Floats, query: int, article: int, score: flo
 
 
 @vector_kernel
-def _search_dense(vectors: Floats, panels: Floats, articles: Ints, scores: Floats) -> None:
-    """Only one block of similarities exists at a time, and few of them beat a query's worst."""
-    block = np.empty((DENSE_ROWS, len(panels) * PANEL), np.float32)
-    worst = np.full(len(panels) * PANEL, 2, np.float32)
+def _rounded(vectors: Floats) -> Ints:
+    """Unit vectors as pairs of int16."""
+    rounded = np.zeros((len(vectors), (vectors.shape[1] + 1) // 2 * 2), np.int16)
+    for row in range(len(vectors)):
+        for j in range(vectors.shape[1]):
+            rounded[row, j] = np.int32(np.rint(vectors[row, j] * np.float32(UNIT)))
+    return rounded.view(np.int32)
+
+
+@vector_kernel
+def _search_dense(
+    vectors: Floats, queries: Floats, panels: Ints, articles: Ints, scores: Floats
+) -> None:
+    """Rounded products rule out nearly every article; only the rest get their real similarity.
+
+    Rounding moves each vector by at most sqrt(dimensions) / 2 units, which bounds the error.
+    """
+    margin = 1.01 * np.sqrt(vectors.shape[1]) * UNIT
+    block = np.empty((DENSE_ROWS, len(panels) * PANEL), np.int32)
+    bars = np.full(len(panels) * PANEL, np.iinfo(np.int32).max, np.int32)
     for query in range(len(scores)):
-        worst[query] = scores[query, -1]
+        if queries[query].any():
+            bars[query] = scores[query, -1] * UNIT**2 - margin
     for first in range(0, len(vectors), DENSE_ROWS):
         rows = vectors[first : first + DENSE_ROWS]
-        multiply(rows, panels, block)
+        multiply(_rounded(rows), panels, block)
         for i in range(len(rows)):
-            for start in range(0, len(worst), PANEL):
-                better = False
+            for start in range(0, len(bars), PANEL):
+                passed = np.int64(0)
                 for j in range(PANEL):
-                    better |= block[i, np.uint64(start + j)] > worst[np.uint64(start + j)]
-                for query in range(start, start + PANEL * better):
-                    if block[i, query] > worst[query]:
-                        _insert(articles, scores, query, first + i, block[i, query])
-                        worst[query] = scores[query, -1]
+                    passed |= (
+                        np.int64(block[i, np.uint64(start + j)] > bars[np.uint64(start + j)]) << j
+                    )
+                while passed:
+                    query = start + trailing_zeros(passed)
+                    passed &= passed - 1
+                    similarity = np.float32(0)
+                    for j in range(rows.shape[1]):
+                        similarity += rows[i, j] * queries[query, j]
+                    if similarity > scores[query, -1]:
+                        _insert(articles, scores, query, first + i, similarity)
+                        bars[query] = scores[query, -1] * UNIT**2 - margin
 
 
 @kernel

@@ -38,7 +38,7 @@ SCORER_TYPES = [
     ScorerType(lambda name: name == "length", "rescoring.scorers.simple:Length", takes_path=False),
     ScorerType(
         lambda name: name.startswith("hf:"),
-        "lm.hugging_face:HuggingFaceScorer",
+        "lm.hf.scorer:HuggingFaceScorer",
         ("device", "language", "prompt"),
     ),
     ScorerType(

@@ -1,10 +1,7 @@
-"""Hugging Face causal and sequence-to-sequence models as scorers.
+"""Hugging Face causal and sequence-to-sequence models as scorers."""
 
-The prefix tree is walked one depth at a time, with the model's own key-value cache reordered to
-follow it, so any model that can do beam search works.
-"""
-
-from functools import cached_property, partial
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +21,6 @@ from rescoring.table import Table
 from rescoring.text import detokenised, is_tokenised
 from rescoring.tokens import Tokens
 
-PACKED_FOR_ROWS = 128
 CACHE_BYTES = {"cpu": 1 << 30, "cuda": 1 << 32}  # of keys and values, if no prefix were shared
 
 
@@ -37,6 +33,7 @@ class HuggingFaceScorer:
         self, name: str, device: str = "auto", language: str = "en", prompt: str = ""
     ) -> None:
         self.transformers = import_extra("transformers", "hf")
+        self.walk = import_module("lm.hf.walk")  # which needs transformers
         self.transformers.logging.set_verbosity_error()
         self.transformers.logging.disable_progress_bar()
         self.name, self.language, self.prompt = name, language, prompt
@@ -69,7 +66,7 @@ class HuggingFaceScorer:
         loader = "AutoModelForSeq2SeqLM" if self.needs_sources else "AutoModelForCausalLM"
         model = self._load(loader, use_safetensors=True, dtype=torch.float32).to(self.device).eval()
         if self.device.type == "cpu" and torch.backends.mkldnn.is_available():
-            _pack_products(model, self.transformers.pytorch_utils.Conv1D)
+            self.walk.pack_products(model)
         return model
 
     def score(self, table: Table) -> dict[str, Floats]:
@@ -136,58 +133,22 @@ class HuggingFaceScorer:
         scores = np.empty(len(pieces))
         with progress("scoring", len(pieces), " hypotheses") as bar:
             for rows in batches(pieces.offsets, CACHE_BYTES[self.device.type] // token_bytes):
-                part, roots, context = pieces.take(rows), np.zeros(len(rows), np.int64), {}
+                part, roots = pieces.take(rows), np.zeros(len(rows), np.int64)
+                encoded: tuple[Tensor, ...] = ()
                 if sources:
                     distinct, roots = np.unique(sentences[rows], return_inverse=True)
-                    context = self._encoded([sources[sentence] for sentence in distinct])
-                tree = PrefixTree.build(
-                    part.ids + 1, part.offsets, roots
-                )  # symbol 0 is the tree's END
-                scores[rows] = tree.path_sums(
-                    self._edge_scores(tree, roots.max() + 1, context)[:, None]
-                )[:, 0]
+                    encoded = self._encoded([sources[sentence] for sentence in distinct])
+                tree = PrefixTree.build(part.ids + 1, part.offsets, roots)
+                edges = self.walk.edge_scores(
+                    self.model, tree, self.boundaries, roots.max() + 1, encoded
+                )
+                scores[rows] = tree.path_sums(edges[:, None])[:, 0]
                 bar.update(len(rows))
         return scores
 
-    def _encoded(self, sources: list[str]) -> dict[str, Tensor]:
+    def _encoded(self, sources: list[str]) -> tuple[Tensor, ...]:
         batch = self.tokenizer(sources, padding=True, return_tensors="pt").to(self.device)
-        states = self.model.get_encoder()(
+        output = self.model.get_encoder()(
             input_ids=batch.input_ids, attention_mask=batch.attention_mask
-        )[0]
-        return {"states": states, "mask": batch.attention_mask}
-
-    def _edge_scores(self, tree: PrefixTree, root_count: int, context: dict[str, Tensor]) -> Floats:
-        start, end = self.boundaries
-        parents = torch.from_numpy(tree.parents).to(self.device)
-        targets = torch.from_numpy(np.where(tree.symbols, tree.symbols - 1, end)).to(self.device)
-        tokens, cache = torch.full((root_count,), start, device=self.device), None
-        scores = torch.empty(len(parents), device=self.device)
-        for edges, onward in tree.levels():
-            inputs: dict[str, Any] = {"input_ids": tokens[:, None]}
-            if context:
-                inputs = {
-                    "decoder_input_ids": tokens[:, None],
-                    "attention_mask": context["mask"],
-                    "encoder_outputs": (context["states"],),
-                }
-            output = self.model(**inputs, past_key_values=cache, use_cache=True)
-            logits, sources = output.logits[:, 0], parents[edges]
-            scores[edges] = logits.log_softmax(1)[sources, targets[edges]]
-            tokens, cache = targets[onward], output.past_key_values
-            cache.reorder_cache(parents[onward])
-            context = {name: value[parents[onward]] for name, value in context.items()}
-        return scores.cpu().numpy()
-
-
-def _pack_products(model: torch.nn.Module, transposed_linear: type) -> None:
-    """One depth of a tree has few rows, so BLAS would spend much of its time repacking weights."""
-    for layer in model.modules():
-        if type(layer) in (torch.nn.Linear, transposed_linear):
-            weight = layer.get_parameter("weight").detach()
-            weight = weight.T.contiguous() if type(layer) is transposed_linear else weight
-            packed = torch.ops.mkldnn._reorder_linear_weight(weight, PACKED_FOR_ROWS)
-            layer.forward = partial(_packed_product, packed, layer.bias)
-
-
-def _packed_product(weight: Tensor, bias: Any, x: Tensor) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+        )
+        return output[0], batch.attention_mask

@@ -1,0 +1,122 @@
+"""Running a transformers model down a prefix tree, one depth at a time.
+
+The model's own key-value cache is reordered to follow the tree, so any model that can do beam
+search works. Most nodes take over their parent's row of it, so little is copied.
+"""
+
+import inspect
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers.cache_utils import DynamicLayer
+from transformers.pytorch_utils import Conv1D
+
+from lm.scoring.tree import PrefixTree
+from rescoring.arrays import Floats, Ints
+
+SPARE_STEPS = 24
+PACKED_FOR_ROWS = 128
+
+
+def edge_scores(
+    model: Any,
+    tree: PrefixTree,
+    boundaries: tuple[int, int],
+    root_count: int,
+    encoded: tuple[Tensor, ...],
+) -> Floats:
+    """A symbol is its token plus 1. `encoded` is empty, or each root's source states and mask."""
+    start, end = boundaries
+    put = partial(torch.as_tensor, device=model.device)
+    # transformers renamed it.
+    name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+    targets = np.where(tree.symbols, tree.symbols - 1, end)
+    rows: Ints = np.arange(root_count)  # of each node of this depth
+    tokens, cache, scores = np.full(root_count, start), None, []
+    for edges, onward in tree.levels():
+        inputs: dict[str, Any] = {"input_ids": put(tokens[:, None])}
+        if encoded:
+            inputs = {
+                "decoder_input_ids": inputs["input_ids"],
+                "encoder_outputs": encoded[:1],
+                "attention_mask": encoded[1],
+            }
+        output = model(**inputs, **{name: cache}, use_cache=True)
+        scores.append(
+            output.logits[:, 0].log_softmax(1)[put(rows[tree.parents[edges]]), put(targets[edges])]
+        )
+        parent_rows = rows[tree.parents[onward]]
+        rows = _inherit(parent_rows)
+        order = np.argsort(rows)
+        tokens, sources, cache = targets[onward][order], put(parent_rows[order]), output[name]
+        layers = getattr(cache, "self_attention_cache", cache).layers
+        layers[:] = [
+            InPlaceLayer(layer) if type(layer) is DynamicLayer else layer for layer in layers
+        ]
+        cache.reorder_cache(sources)
+        encoded = tuple(part[sources] for part in encoded)
+    return torch.cat(scores).cpu().numpy()
+
+
+def _inherit(parent_rows: Ints) -> Ints:
+    """Rows 0 to n - 1 for n nodes. A first child keeps its parent's, if that is one of them."""
+    count = len(parent_rows)
+    kept, heirs = np.unique(parent_rows, return_index=True)
+    rows = np.full(count, -1)
+    rows[heirs[kept < count]] = kept[kept < count]
+    rows[rows < 0] = np.setdiff1d(np.arange(count), kept)
+    return rows
+
+
+class InPlaceLayer(DynamicLayer):  # type: ignore[misc]
+    """transformers' own layer copies all its keys and values twice at every step."""
+
+    keys: Tensor
+    values: Tensor
+
+    def __init__(self, layer: Any) -> None:
+        self.__dict__.update(layer.__dict__)
+        self.stores = [layer.keys, layer.values]
+
+    def update(
+        self, keys: Tensor, values: Tensor, *args: Any, **kwargs: Any
+    ) -> tuple[Tensor, Tensor]:
+        rows, steps = len(keys), self.get_seq_length()
+        self._resize(rows, steps + 1)
+        self.keys[:, :, steps:], self.values[:, :, steps:] = keys, values
+        return self.keys, self.values
+
+    def reorder_cache(self, sources: Any) -> None:
+        moved = torch.nonzero(sources != torch.arange(len(sources), device=sources.device))[:, 0]
+        keys, values = self.keys[sources[moved]], self.values[sources[moved]]
+        self._resize(len(sources), self.get_seq_length())
+        self.keys[moved], self.values[moved] = keys, values
+
+    def _resize(self, rows: int, steps: int) -> None:
+        """Tensors are (rows, heads, steps, size)."""
+        if rows > len(self.stores[0]) or steps > self.stores[0].shape[2]:
+            old = (self.keys[:rows], self.values[:rows])
+            self.stores = [
+                part.new_empty(2 * rows, part.shape[1], steps + SPARE_STEPS, part.shape[3])
+                for part in old
+            ]
+            for store, part in zip(self.stores, old, strict=True):
+                store[: len(part), :, : part.shape[2]] = part
+        self.keys, self.values = (store[:rows, :, :steps] for store in self.stores)
+
+
+def pack_products(model: torch.nn.Module) -> None:
+    """One depth of a tree has few rows, so BLAS would spend much of its time repacking weights."""
+    for layer in model.modules():
+        if type(layer) in (torch.nn.Linear, Conv1D):
+            weight = layer.get_parameter("weight").detach()
+            weight = weight.T.contiguous() if type(layer) is Conv1D else weight
+            packed = torch.ops.mkldnn._reorder_linear_weight(weight, PACKED_FOR_ROWS)
+            layer.forward = partial(_packed_product, packed, layer.bias)
+
+
+def _packed_product(weight: Tensor, bias: Any, x: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
