@@ -65,13 +65,15 @@ def agreement(path):
             texts = text_and_categories(without_opaque(source), site)[0], re.sub("''+", "", full)
             ours, theirs = (Counter(re.findall(r"\w+", text)) for text in texts)
             shared, total = shared + (ours & theirs).total(), total + (ours | theirs).total()
-    return shared / total
+    return shared, total
 
 
 def main():
     data, cores = parser(__doc__).parse_args().data, thread_count()
-    for source in real_markup(data):
-        show(source.name[:8], f"{agreement(source):.1%} of the words agree with a full parse")
+    counts = [agreement(source) for source in real_markup(data)]
+    counts.append(tuple(map(sum, zip(*counts, strict=True))))
+    for name, (shared, total) in zip(("enwiki", "ltgwiki", "both"), counts, strict=True):
+        show(name, f"{shared / total:.1%} of the words agree with a full parse")
     with tempfile.TemporaryDirectory() as name:
         plain, out = (
             write_repeated(real_markup(data), Path(name, "dump.xml"), 22),

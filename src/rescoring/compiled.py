@@ -1,4 +1,4 @@
-"""How loops are compiled, and the hash table that they share."""
+"""How loops are compiled, and the hash table and tally that they share."""
 
 import os
 from collections.abc import Callable
@@ -85,3 +85,12 @@ def slot_of(keys: Ints, key: int) -> int:
     while keys[slot] != key and keys[slot] != FREE:
         slot = (slot + 1) & mask
     return slot
+
+
+@kernel
+def tally(ids: Ints, size: int) -> Ints:
+    """How often each number occurs. np.bincount would first copy the ids to 64 bits."""
+    counts = np.zeros(size, np.int64)
+    for number in ids:
+        counts[number] += 1
+    return counts

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from rescoring.arrays import Ints, blocks, offsets_of, ranges
-from rescoring.compiled import kernel
+from rescoring.compiled import tally
 from rescoring.spans import as_array, decoded, intern, line_spans, word_spans
 from rescoring.threads import in_parallel
 
@@ -74,7 +74,7 @@ class Tokens:
         return np.diff(self.offsets)
 
     def word_counts(self) -> Ints:
-        return _counts(self.ids, len(self.words))
+        return tally(self.ids, len(self.words))
 
     def take(self, rows: Ints) -> "Tokens":
         lengths = self.offsets[rows + 1] - self.offsets[rows]
@@ -109,12 +109,3 @@ class Tokens:
         sentences = pa.LargeListArray.from_arrays(self.offsets, words)
         joined: list[str] = pc.binary_join(sentences, pa.scalar(" ", words.type)).to_pylist()
         return joined
-
-
-@kernel
-def _counts(ids: Ints, size: int) -> Ints:
-    """np.bincount would first copy the ids to 64 bits."""
-    counts = np.zeros(size, np.int64)
-    for word in ids:
-        counts[word] += 1
-    return counts

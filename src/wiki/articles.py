@@ -26,9 +26,10 @@ class Pages:
     def read(self, shard: str, columns: Sequence[str]) -> pa.Table:
         return pq.ParquetFile(self.folder.file(shard)).read(list(columns), use_threads=False)
 
-    def without_text(self) -> pa.Table:
+    def facts(self) -> pa.Table:
+        """Every page, without its text and categories."""
         names = pq.read_schema(self.folder.file(self.shards[0])).names
-        columns = [name for name in names if name != "text"]
+        columns = [name for name in names if name not in ("text", "categories")]
         return pa.concat_tables(in_parallel(lambda shard: self.read(shard, columns), self.shards))
 
     def articles(self, shard: str) -> tuple[pa.Array, Tokens]:

@@ -14,7 +14,7 @@ PAGES = fillers("A", 60, "Some text.")
 
 
 def titles(index="index"):
-    return Pages(Path(index, "pages")).without_text()["title"].to_pylist()
+    return Pages(Path(index, "pages")).facts()["title"].to_pylist()
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rescoring.arrays import Bools, Ints, offsets_of
+from rescoring.compiled import kernel, tally
 from rescoring.tokens import Numbering
 from wiki.articles import Pages
 from wiki.categories.headwords import Usage, choose_headwords
@@ -20,14 +21,14 @@ MAX_REDIRECT_HOPS = 8
 
 
 def build_graph(pages: Pages, sql: SqlTables, language: str, folder: Path) -> None:
-    table = pages.without_text()
+    table = pages.facts()
     namespaces = table["namespace"].to_numpy()
     excluded = table["excluded"].to_numpy() | np.isin(table["id"].to_numpy(), sql.excluded_pages())
     names = Numbering()
     category_rows = np.flatnonzero(namespaces == CATEGORY)
     own = np.full(len(table), -1, np.int32)  # the category that a category page describes
     own[category_rows] = names.ids(table["title"].take(category_rows).to_pylist())
-    rows, categories = _links(table, sql, names)
+    rows, categories = _links(pages, table, sql, names)
 
     same = _merged_categories(table, category_rows, own, names, language)
     hidden = np.array([is_noise(name) for name in names], bool)
@@ -40,13 +41,17 @@ def build_graph(pages: Pages, sql: SqlTables, language: str, folder: Path) -> No
     is_member = ~excluded & table["redirect"].is_null().to_numpy()
     is_member[category_rows] &= ~hidden[own[category_rows]]
     kept = is_member[rows] & ~hidden[categories] & (own[rows] != categories)
-    rows, categories = _distinct(rows[kept], categories[kept])
+    of_pages = _lists(rows[kept], categories[kept], len(table), len(names))
+    del rows, categories
+    of_categories = of_pages.take(category_rows)
+    children = own[category_rows][pc.list_parent_indices(of_categories).to_numpy()]
 
-    of_categories = own[rows] >= 0
     graph = {
         "name": pa.array(list(names), pa.large_string()),
-        "size": np.bincount(categories, minlength=len(names)).astype(np.int32),
-        "parents": _lists(own[rows[of_categories]], categories[of_categories], len(names)),
+        "size": tally(of_pages.values.to_numpy(), len(names)).astype(np.int32),
+        "parents": _lists(
+            children, pc.list_flatten(of_categories).to_numpy(), len(names), len(names)
+        ),
     }
     pq.write_table(pa.table(graph), folder / "categories.parquet", compression="zstd")
     articles = _follow_redirects(table, namespaces == ARTICLE)
@@ -59,16 +64,20 @@ def build_graph(pages: Pages, sql: SqlTables, language: str, folder: Path) -> No
         "key": pa.array([word.key for word in chosen], pa.large_string()),
         "title": table["title"].take(chosen_pages),
         "refusal": pa.array([word.refusal for word in chosen], pa.string()),
-        "categories": _lists(rows, categories, len(table)).take(chosen_pages),
+        "categories": of_pages.take(chosen_pages),
     }
     pq.write_table(pa.table(words), folder / "words.parquet", compression="zstd")
 
 
-def _links(table: pa.Table, sql: SqlTables, names: Numbering) -> tuple[Ints, Ints]:
+def _links(pages: Pages, table: pa.Table, sql: SqlTables, names: Numbering) -> tuple[Ints, Ints]:
     """Rows of the table and their categories, from the wikitext first and then from SQL."""
-    written = pc.list_flatten(table["categories"]).combine_chunks().dictionary_encode()
-    rows = [pc.list_parent_indices(table["categories"]).to_numpy().astype(np.int32)]
-    categories = [names.ids(written.dictionary.to_pylist())[written.indices.to_numpy()]]
+    rows, categories, first_row = [], [], 0
+    for shard in pages.shards:  # as text, all shards' categories would take gigabytes
+        lists = pages.read(shard, ["categories"])[0].combine_chunks()
+        written = lists.flatten().dictionary_encode()
+        rows.append((pc.list_parent_indices(lists).to_numpy() + first_row).astype(np.int32))
+        categories.append(names.ids(written.dictionary.to_pylist())[written.indices.to_numpy()])
+        first_row += len(lists)
     order = np.argsort(table["id"].to_numpy(), kind="stable").astype(np.int32)
     ids = table["id"].to_numpy()[order]
     for page_ids, linked in sql.category_links(names):
@@ -102,13 +111,25 @@ def _follow_redirects(table: pa.Table, is_article: Bools) -> Ints:
     return np.where(is_redirect[rows], -1, rows)
 
 
-def _distinct(rows: Ints, categories: Ints) -> tuple[Ints, Ints]:
-    """Drop repeated links, keeping each page's own order."""
-    _, first = np.unique(rows.astype(np.int64) << 32 | categories, return_index=True)
-    first.sort()
-    return rows[first], categories[first]
+def _lists(owners: Ints, values: Ints, owner_count: int, value_count: int) -> pa.Array:
+    offsets = offsets_of(tally(owners, owner_count))
+    grouped = _group_distinct(owners, values, offsets, value_count)
+    return pa.LargeListArray.from_arrays(offsets, grouped)
 
 
-def _lists(owners: Ints, values: Ints, count: int) -> pa.Array:
-    offsets = offsets_of(np.bincount(owners, minlength=count))
-    return pa.LargeListArray.from_arrays(offsets, values[np.argsort(owners, kind="stable")])
+@kernel
+def _group_distinct(owners: Ints, values: Ints, offsets: Ints, value_count: int) -> Ints:
+    """Each owner's distinct values, in their own order. Shrinks `offsets` to fit them."""
+    grouped, ends = np.empty(len(values), np.int32), offsets.copy()
+    for link in range(len(owners)):
+        grouped[ends[owners[link]]] = values[link]
+        ends[owners[link]] += 1
+    last_owners, count = np.full(value_count, -1), 0
+    for owner in range(len(offsets) - 1):
+        start, offsets[owner] = offsets[owner], count
+        for value in grouped[start : ends[owner]]:
+            if last_owners[value] != owner:
+                last_owners[value], grouped[count] = owner, value
+                count += 1
+    offsets[-1] = count
+    return grouped[:count]
