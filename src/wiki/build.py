@@ -73,6 +73,8 @@ def build_index(
         pages = Pages(root / "pages")
         if not any(any(pages.read(s, ["characters"])[0].to_pylist()) for s in pages.shards):
             raise InputError(f"{dumps[0]}: holds no articles; give a pages-articles dump")
+        if sql_sources and not sql and not kind_of(root / "categories"):
+            raise InputError(f"{path}: its categories came from SQL tables; give --sql again")
         changed = old is not None and old.sql != sql_sources
         add("categories", GRAPH, lambda to: build_graph(pages, tables, language, to), changed)
         if spaces:

@@ -227,3 +227,6 @@ def test_categories_that_templates_add(layout):
     )
     assert labels(index_of(pages), "cat") == [None]
     assert labels(build_index("index", sql=sql), "cat fox") == ["Noah's animals", None]
+    shutil.rmtree("index/categories")
+    with pytest.raises(InputError, match="give --sql again"):
+        build_index("index")

@@ -205,7 +205,8 @@ def test_check(here, command):
         "problem: 100.0%",
     ]
     assert status == 1 and [text for text in expected if text not in output] == []
-    assert "seem shifted" in command("tune", "list", "--ref", "ref")[2]
+    for name in ("tune", "rescore"):
+        assert "seem shifted" in command(name, "list", "--ref", "ref")[2]
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,8 @@ def rescore(parser: ArgumentParser) -> Run:
 
     def run(options: Namespace) -> None:
         from rescoring.formats.shortlist import read_shortlist
-        from wikirescore.api.lists import with_references
+        from wikirescore.api.checking import shifted_references
+        from wikirescore.api.lists import warn, with_references
 
         weights = (
             wikirescore.Weights({}) if options.by else wikirescore.Weights.load(options.weights)
@@ -74,6 +75,7 @@ def rescore(parser: ArgumentParser) -> Run:
             table, references = with_references(
                 table, options.ref, settings(weights.matching, options)
             )
+            warn(shifted_references(table, references))
         rescored = wikirescore.rescore(
             table,
             weights,
