@@ -46,6 +46,10 @@ class Index:
     def spaces(self) -> list[str]:
         return [name for name in SPACES if (self.path / name).is_dir()]
 
+    @property
+    def default_space(self) -> str | None:
+        return "lsa" if "lsa" in self.spaces else next(iter(self.spaces), None)
+
     @cached_property
     def graph(self) -> "CategoryGraph":
         from wiki.categories.graph import CategoryGraph

@@ -4,7 +4,8 @@ import numpy as np
 
 from rescoring.arrays import Floats, Ints, blocks, group_of, group_sums
 from rescoring.compiled import hash_keys, kernel, slot_of
-from rescoring.metrics.formulas import BLEU, BLEU_ORDER, MATCHES, NGRAMS, merits
+from rescoring.metrics.bleu import Bleu
+from rescoring.metrics.formulas import BLEU_ORDER
 from rescoring.metrics.ngrams import ngram_counts
 from rescoring.table import Table
 from rescoring.threads import in_parallel
@@ -31,12 +32,10 @@ class Consensus:
         counts = np.column_stack(
             [tokens.lengths, mean_lengths[group_of(table.offsets)], matches, ngrams]
         )
-        counts[:, MATCHES + 1 : NGRAMS] += 1
-        counts[:, NGRAMS + 1 :] += 1
         shares = {
             f"{n + 1}gram": matches[:, n] / ngrams[:, n].clip(min=1) for n in range(BLEU_ORDER)
         }
-        return {**shares, "bleu": merits(BLEU, counts) / 100}
+        return {**shares, "bleu": Bleu().gains(counts)}
 
 
 @kernel

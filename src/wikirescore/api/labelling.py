@@ -46,9 +46,10 @@ def label(
     labelled = [word for word in (-counts).argsort(kind="stable").tolist() if found[word].label]
     shown = range(0 if summary_only else len(tokens))
     articles: list[list[tuple[str, float]]] = [[] for _ in shown]
-    if shown and (retrieval or index.spaces):
-        space = "lsa" if "lsa" in index.spaces or retrieval else index.spaces[0]
-        retriever = index.retriever(retrieval or Retrieval(rank=space, vectors=space), device)
+    if retrieval is None and (space := index.default_space):
+        retrieval = Retrieval(rank=space, vectors=space)
+    if shown and retrieval:
+        retriever = index.retriever(retrieval, device)
         nearest = zip(*retriever.nearest(tokens), strict=True)
         articles = [
             list(zip(retriever.titles(rows), scores.tolist(), strict=False))

@@ -29,13 +29,9 @@ def build_index(
     from wiki import build
 
     dump_paths, tables = ([Path(p) for p in as_list(paths)] for paths in (dumps, sql))  # type: ignore[arg-type]
-    spaces = (
-        (DEFAULT_SPACES if dump_paths else ())
-        if topics is None
-        else [topics]
-        if isinstance(topics, str)
-        else topics
-    )
+    if topics is None:
+        topics = DEFAULT_SPACES if dump_paths else ()
+    spaces = [topics] if isinstance(topics, str) else topics
     return build.build_index(Path(path), dump_paths, tables, spaces, labelling, language)
 
 

@@ -139,7 +139,7 @@ def label(parser: ArgumentParser) -> Run:
         from msgspec.structs import replace
 
         index = Index(options.index)
-        space = options.rank or ("lsa" if "lsa" in index.spaces else next(iter(index.spaces), None))
+        space = options.rank or index.default_space
         found = wikirescore.label(
             index,
             read_lines(options.file),
