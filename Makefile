@@ -34,5 +34,5 @@ $(VENV)/installed: setup.cfg
 	touch $@
 
 $(VENV)/installed-dev: $(VENV)/installed
-	$(PIP) --editable '.[dev,hf]'
+	$(PIP) --editable '.[dev,hf,cluster,reasoning]'
 	touch $@

@@ -68,6 +68,7 @@ class Training(msgspec.Struct, frozen=True, kw_only=True):
     batch_words: int | None = None
     optimiser: str = "adam"
     learning_rate: float = 0.012
+    warm_up: float = 0.02  # the share of the steps over which the rate rises
     weight_decay: float | None = None
     samples: int = 768  # classes drawn per softmax; 0 uses them all
     self_normalise: float = 0  # the weight of (log normaliser)² in the loss
@@ -77,7 +78,7 @@ class Training(msgspec.Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         check_choice("optimiser", self.optimiser, ("adam", "sgd"))
-        for name in ("epochs", "batch_words", "learning_rate", "patience"):
+        for name in ("epochs", "batch_words", "learning_rate", "warm_up", "patience"):
             if getattr(self, name) is not None and not getattr(self, name) > 0:
                 raise InputError(f"{name} must be above 0, not {getattr(self, name)}")
         for name in ("dropout", "weight_decay", "samples", "self_normalise", "seed"):

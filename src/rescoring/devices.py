@@ -1,5 +1,6 @@
 """Choosing where torch computes."""
 
+import os
 from importlib import metadata
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,8 @@ def wants_gpu(name: str) -> bool:
 def torch_device(name: str) -> "torch.device":
     import torch
 
+    # oneDNN compiles each shape of product, and batches of sentences have more than it keeps.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
     torch.set_num_threads(thread_count())
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"

@@ -28,8 +28,11 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     per_sentence: int | None = None  # for dialects without sentence ids
     first_id: int | None = None
     tokenised: bool | None = None
+    depth: int | None = None  # use only each sentence's first hypotheses
 
     def __post_init__(self) -> None:
         check_choice("format", self.format or "moses", FORMATS)
         if (self.per_sentence is not None and self.per_sentence < 1) or (self.first_id or 0) < 0:
             raise InputError("--per-sentence must be 1 or more, and --first-id 0 or more")
+        if self.depth is not None and self.depth < 1:
+            raise InputError(f"--depth must be 1 or more, not {self.depth}")

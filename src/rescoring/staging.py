@@ -62,34 +62,42 @@ def _exchanged(a: Path, b: Path) -> bool:
 
 
 @contextmanager
-def workspace(target: Path, job: Any) -> Iterator[Path]:
-    """A folder for unfinished work beside the target, removed when the work succeeds.
-
-    After a crash, the same job (any JSON value) finds its files again; another job starts afresh.
-    """
+def held(folder: Path, target: Path) -> Iterator[None]:
+    """Make the folder, and keep other runs out of it. One that is someone else's is refused."""
     from filelock import FileLock, Timeout
 
-    root = target.resolve().with_name(target.resolve().name + ".partial")
-    lock_path, folder = root / "wikirescore.lock", root / digest(job)[:16]
-    if root.exists() and not lock_path.exists() and any(root.iterdir()):
-        raise InputError(f"{root}: wikirescore did not write it but needs the name; move it away")
-    root.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(root / "held.lock", timeout=0)
-    lock_path.touch()
+    mark = folder / "wikirescore.lock"
+    if folder.exists() and not mark.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder}: wikirescore did not write it but needs the name; move it away")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "held.lock", timeout=0)
+    mark.touch()
     try:
         lock.acquire()
     except Timeout as error:
         raise InputError(f"{target}: another run is writing it; wait for that one") from error
     try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def workspace(target: Path, job: Any) -> Iterator[Path]:
+    """A folder for unfinished work beside the target, removed when the work succeeds.
+
+    After a crash, the same job (any JSON value) finds its files again; another job starts afresh.
+    """
+    root = target.resolve().with_name(target.resolve().name + ".partial")
+    folder = root / digest(job)[:16]
+    with held(root, target):
         for other in root.iterdir():
             if other.is_dir() and other != folder:
                 shutil.rmtree(other)
         folder.mkdir(exist_ok=True)
-        yield folder
-    except InputError:  # the same job would fail again, so nothing is worth resuming
+        try:
+            yield folder
+        except InputError:  # the same job would fail again, so nothing is worth resuming
+            shutil.rmtree(root)
+            raise
         shutil.rmtree(root)
-        raise
-    else:
-        shutil.rmtree(root)
-    finally:
-        lock.release()

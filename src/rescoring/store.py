@@ -95,6 +95,12 @@ class Folder:
         except msgspec.ValidationError as error:
             raise self.kind.damaged(self.path, str(error)) from error
 
+    def is_whole(self) -> bool:
+        try:
+            return all(map(self.file, self.manifest.files))
+        except InputError:
+            return False
+
     def file(self, name: str) -> Path:
         """The path of a file, once it has been checked against the manifest."""
         path, expected = self.path / name, self.manifest.files.get(name)

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
-from rescoring.arrays import Floats, Ints, group_of
+from rescoring.arrays import Floats, Ints, group_of, offsets_of
 from rescoring.compiled import kernel
 from rescoring.errors import InputError
 from rescoring.settings import Reading
@@ -64,6 +65,12 @@ class Hypotheses:
             " ".join(SPAN_MARKER.sub("", text).split()) if SPAN_MARKER.search(text) else text
             for text in decoded(self.data, *self.text[:, rows])
         ]
+
+    def words_only(self, rows: Ints) -> "Hypotheses":
+        """Without the file's bytes, and with the words as the whole list shows them to be."""
+        taken = replace(self.take(rows), data=b"")
+        vars(taken).update(raw_tokens=self.raw_tokens.take(rows), tokens=self.tokens.take(rows))
+        return taken
 
     def take(self, rows: Ints) -> "Hypotheses":
         parts = (span.take(rows, axis=1) for span in self.spans)
@@ -176,6 +183,31 @@ class Table:
         added = self.added + tuple(name for name in columns if name not in self.names)
         return replace(
             self, features=replace(self.features, names=tuple(joined), matrix=matrix), added=added
+        )
+
+    def to_depth(self, depth: int) -> "Table":
+        """Only the hypotheses that the decoder ranked first."""
+        kept = self.decoder_ranks() < depth
+        rows = np.flatnonzero(kept)
+        return replace(
+            self,
+            hypotheses=self.hypotheses.take(rows),
+            offsets=offsets_of(kept)[self.offsets],
+            features=self.features.take(rows),
+            totals=None if self.totals is None else self.totals[rows],
+            ranks=None if self.ranks is None else self.ranks[rows],
+            reading=msgspec.structs.replace(self.reading, depth=depth),
+        )
+
+    def shard(self, start: int, stop: int) -> "Table":
+        """All that a model needs to score these sentences."""
+        rows = np.arange(self.offsets[start], self.offsets[stop])
+        return Table(
+            self.hypotheses.words_only(rows),
+            self.offsets[start : stop + 1] - self.offsets[start],
+            self.features.take(rows),
+            sources=self.sources and self.sources[start:stop],
+            reading=msgspec.structs.replace(self.reading, tokenised=self.is_tokenised),
         )
 
     def first_choices(self) -> Ints:

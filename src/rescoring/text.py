@@ -23,6 +23,7 @@ ESCAPE = re.compile("|".join(MOSES_ESCAPES))
 ESCAPING = {ord(mark): escaped for escaped, mark in MOSES_ESCAPES.items()}
 HAN = re.compile("[\u3400-\u9fff]")
 NEGATION = re.compile(r"(\w)n '(t)\b", re.IGNORECASE)
+CONTRACTED = re.compile(r" (?=n't)|(?<=\w') (?=\w)")  # as in "do n't" and "l' eau"
 CLEAR_EVIDENCE = 20  # punctuation marks
 
 
@@ -111,4 +112,4 @@ def detokenised(tokens: Tokens, language: str) -> list[str]:
 
     detokeniser = MosesDetokenizer(language)
     join = cache(lambda line: detokeniser.detokenize(line.split(), unescape=False))
-    return [join(line.replace(" n't", "n't")) for line in unescaped(tokens).lines()]
+    return [join(CONTRACTED.sub("", line)) for line in unescaped(tokens).lines()]

@@ -38,15 +38,26 @@ def in_parallel(
         yield from map(function, items)
         return
     pool = pool_type(thread_count())
+    try:
+        yield from in_order(
+            lambda item: pool.submit(function, item), items, lambda: 2 * thread_count()
+        )
+    finally:
+        pool.shutdown()
+
+
+def in_order(
+    submit: Callable[[T], Future[R]], items: Iterable[T], ahead: Callable[[], int]
+) -> Iterator[R]:
+    """`ahead` gives how many items may wait, which grows with a cluster."""
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * thread_count():
+            pending.append(submit(item))
+            if len(pending) > ahead():
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         for future in pending:
             future.cancel()
-        pool.shutdown()

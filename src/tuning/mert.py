@@ -3,6 +3,7 @@
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
+from rescoring.cluster import spread
 from rescoring.compiled import kernel
 from rescoring.metrics.formulas import merit
 from rescoring.progress import log, progress
@@ -28,7 +29,7 @@ def mert(problem: Problem, settings: Tuning) -> Floats:
     starts = [problem.start, *problem.clip(problem.start + noise)]
     ends = []
     with progress("MERT", len(starts), " starts") as bar:
-        for weights in in_parallel(search.ascend, starts):
+        for weights in spread(Search.ascend, search, starts):
             ends.append(weights)
             bar.update()
     return problem.no_worse_than_start(ends[problem.merits(np.array(ends)).argmax()])

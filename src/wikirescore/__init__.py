@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from lm.settings import Architecture as Architecture
     from lm.settings import Factoring as Factoring
     from lm.settings import Training as Training
+    from rescoring.cluster import cluster as cluster
     from rescoring.errors import InputError as InputError
     from rescoring.formats.writing import write_nbest as write_nbest
     from rescoring.scorers.protocol import Scorer as Scorer
@@ -34,9 +35,12 @@ if TYPE_CHECKING:
     from wikirescore.api.scoring import score as score
     from wikirescore.api.settings import Scoring as Scoring
     from wikirescore.api.weighing import tune as tune
+    from wikirescore.experiment.running import run as run
+    from wikirescore.report.single import write_html as write_html
 
 _MODULES = {
     "lm.settings": ("Architecture", "Factoring", "Training"),
+    "rescoring.cluster": ("cluster",),
     "rescoring.errors": ("InputError",),
     "rescoring.formats.writing": ("write_nbest",),
     "rescoring.scorers.protocol": ("Scorer",),
@@ -57,6 +61,8 @@ _MODULES = {
     "wikirescore.api.scoring": ("score",),
     "wikirescore.api.settings": ("Scoring",),
     "wikirescore.api.weighing": ("tune",),
+    "wikirescore.experiment.running": ("run",),
+    "wikirescore.report.single": ("write_html",),
 }
 __all__ = sorted(name for names in _MODULES.values() for name in names)
 

@@ -5,13 +5,24 @@ import gc
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from rescoring.cluster import cluster
 from rescoring.errors import InputError
 from rescoring.threads import set_threads
-from wikirescore.commands import choice, demo, evaluation, index, lists, models, weights
+from wikirescore.commands import (
+    choice,
+    demo,
+    evaluation,
+    experiment,
+    index,
+    lists,
+    models,
+    nmt,
+    weights,
+)
 
 COMMANDS = {
     "build-wikicat": index.build_wikicat,
@@ -24,6 +35,8 @@ COMMANDS = {
     "rescore": choice.rescore,
     "export": weights.export,
     "evaluate": evaluation.evaluate,
+    "run": experiment.run,
+    "nmt": nmt.nmt,
     "demo": demo.demo,
 }
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
@@ -35,8 +48,14 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         description="Pick better translations from n-best lists, without retraining the system.",
         epilog="Try 'wikirescore demo'. Each command has its own --help.",
     )
+    _add_commands(parser, COMMANDS)
+    return parser.parse_args(arguments or ["--help"])
+
+
+def _add_commands(parser: argparse.ArgumentParser, declared: Mapping[str, Any]) -> None:
+    """A command's function declares its options, and returns what runs it or its own commands."""
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, declare in COMMANDS.items():
+    for name, declare in declared.items():
         summary, _, example = (declare.__doc__ or "").partition("\n\n")
         command = commands.add_parser(
             name,
@@ -47,10 +66,12 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
-        command.set_defaults(run=declare(command))
+        if isinstance(found := declare(command), Mapping):
+            _add_commands(command, found)
+            continue
+        command.set_defaults(run=found)
         command.add_argument("--threads", type=int, metavar="N", help="cores to use (default: all)")
         command.add_argument("--quiet", action="store_true", help="no progress bars or notes")
-    return parser.parse_args(arguments or ["--help"])
 
 
 class _Notes(logging.Handler):
@@ -71,7 +92,8 @@ def run(arguments: Sequence[str]) -> int:
     log.addHandler(notes)
     try:
         set_threads(options.threads)
-        status = options.run(options) or 0
+        with cluster(getattr(options, "scheduler", None)):
+            status = options.run(options) or 0
         sys.stdout.flush()
         return status
     except BrokenPipeError:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lm.packed import pack_products
 from lm.scoring.tree import PrefixTree, batches
 from rescoring.arrays import Floats, Ints, group_of, offsets_of
 from rescoring.devices import torch_device
@@ -30,19 +31,24 @@ class HuggingFaceScorer:
     kind = "HF"
 
     def __init__(
-        self, name: str, device: str = "auto", language: str = "en", prompt: str = ""
+        self,
+        name: str,
+        device: str = "auto",
+        language: str = "en",
+        prompt: str = "",
+        bfloat16: bool = False,
     ) -> None:
         self.transformers = import_extra("transformers", "hf")
         self.walk = import_module("lm.hf.walk")  # which needs transformers
         self.transformers.logging.set_verbosity_error()
         self.transformers.logging.disable_progress_bar()
         self.name, self.language, self.prompt = name, language, prompt
-        self.device = torch_device(device)
+        self.device, self.bfloat16 = torch_device(device), bfloat16
         self.config = self._load("AutoConfig")
         self.needs_sources = self.config.is_encoder_decoder
         files = sorted(path for path in Path(name).glob("*") if path.is_file())
         version = list(map(checksum, files)) if files else [name, self._commit()]
-        self.fingerprint = digest([version, language, prompt])
+        self.fingerprint = digest([version, language, prompt, *["bfloat16"] * bfloat16])
 
     def _commit(self) -> str:
         return Path(self.transformers.utils.cached_file(self.name, "config.json")).parent.name
@@ -65,8 +71,9 @@ class HuggingFaceScorer:
     def model(self) -> Any:
         loader = "AutoModelForSeq2SeqLM" if self.needs_sources else "AutoModelForCausalLM"
         model = self._load(loader, use_safetensors=True, dtype=torch.float32).to(self.device).eval()
-        if self.device.type == "cpu" and torch.backends.mkldnn.is_available():
-            self.walk.pack_products(model)
+        pack_products(model, model.get_output_embeddings(), self.bfloat16)
+        if self.needs_sources:
+            self.walk.share_sources(model)
         return model
 
     def score(self, table: Table) -> dict[str, Floats]:
@@ -127,9 +134,7 @@ class HuggingFaceScorer:
     def log_probabilities(
         self, pieces: Tokens, sentences: Ints, sources: list[str] | None
     ) -> Floats:
-        token_bytes = (
-            8 * self.config.num_hidden_layers * self.config.hidden_size * (3 if sources else 1)
-        )
+        token_bytes = 8 * self.config.num_hidden_layers * self.config.hidden_size
         scores = np.empty(len(pieces))
         with progress("scoring", len(pieces), " hypotheses") as bar:
             for rows in batches(pieces.offsets, CACHE_BYTES[self.device.type] // token_bytes):

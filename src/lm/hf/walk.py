@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.cache_utils import DynamicLayer
-from transformers.pytorch_utils import Conv1D
 
+from lm.scoring.sources import Sources
 from lm.scoring.tree import PrefixTree
 from rescoring.arrays import Floats, Ints
 
 SPARE_STEPS = 24
-PACKED_FOR_ROWS = 128
+SHARING = "sdpa_with_shared_sources"
 
 
 def edge_scores(
@@ -36,6 +37,7 @@ def edge_scores(
     targets = np.where(tree.symbols, tree.symbols - 1, end)
     rows: Ints = np.arange(root_count)  # of each node of this depth
     tokens, cache, scores = np.full(root_count, start), None, []
+    shared = None
     for edges, onward in tree.levels():
         inputs: dict[str, Any] = {"input_ids": put(tokens[:, None])}
         if encoded:
@@ -56,9 +58,46 @@ def edge_scores(
         layers[:] = [
             InPlaceLayer(layer) if type(layer) is DynamicLayer else layer for layer in layers
         ]
-        cache.reorder_cache(sources)
-        encoded = tuple(part[sources] for part in encoded)
+        if not (encoded and model.config._attn_implementation == SHARING):
+            cache.reorder_cache(sources)
+            encoded = tuple(part[sources] for part in encoded)
+        elif len(sources):
+            cache.self_attention_cache.reorder_cache(sources)
+            shared = _follow(shared, cache.cross_attention_cache, encoded[1], parent_rows[order])
+            # From here on the model reads only their shapes.
+            encoded = tuple(part[:1].expand(len(sources), *part.shape[1:]) for part in encoded)
     return torch.cat(scores).cpu().numpy()
+
+
+def share_sources(model: Any) -> None:
+    """Beam search gives each row its own copy of the source, which here takes most of the time."""
+    if model.config._attn_implementation == "sdpa":
+        AttentionInterface.register(SHARING, _attend)
+        AttentionMaskInterface.register(SHARING, AttentionMaskInterface()["sdpa"])
+        model.set_attn_implementation(SHARING)
+
+
+def _follow(shared: Sources | None, cache: Any, mask: Tensor, parents: Ints) -> Sources:
+    stored = [part for layer in cache.layers for part in (layer.keys, layer.values)]
+    shared = shared or Sources(mask.bool(), stored)
+    shared.follow(parents)
+    for number, layer in enumerate(cache.layers):
+        layer.keys, layer.values = shared.memories[2 * number : 2 * number + 2]
+        layer.keys.shared = shared
+    return shared
+
+
+def _attend(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, **others: Any
+) -> Any:
+    """Tensors are (rows, heads, steps, size). A sentence's rows attend as its steps would."""
+    attend, shared = AttentionInterface()["sdpa"], getattr(key, "shared", None)
+    if shared is None:
+        return attend(module, query, key, value, mask, **others)
+    queries = shared.spread(query[:, :, 0]).transpose(1, 2)
+    others["is_causal"] = False
+    found, _ = attend(module, queries, key, value, shared.mask[:, None, None], **others)
+    return shared.gather(found)[:, None], None
 
 
 def _inherit(parent_rows: Ints) -> Ints:
@@ -106,17 +145,3 @@ class InPlaceLayer(DynamicLayer):  # type: ignore[misc]
             for store, part in zip(self.stores, old, strict=True):
                 store[: len(part), :, : part.shape[2]] = part
         self.keys, self.values = (store[:rows, :, :steps] for store in self.stores)
-
-
-def pack_products(model: torch.nn.Module) -> None:
-    """One depth of a tree has few rows, so BLAS would spend much of its time repacking weights."""
-    for layer in model.modules():
-        if type(layer) in (torch.nn.Linear, Conv1D):
-            weight = layer.get_parameter("weight").detach()
-            weight = weight.T.contiguous() if type(layer) is Conv1D else weight
-            packed = torch.ops.mkldnn._reorder_linear_weight(weight, PACKED_FOR_ROWS)
-            layer.forward = partial(_packed_product, packed, layer.bias)
-
-
-def _packed_product(weight: Tensor, bias: Any, x: Tensor) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")

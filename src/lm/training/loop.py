@@ -24,7 +24,6 @@ from rescoring.progress import log, progress
 
 CHECKPOINT_SECONDS = 30
 MIN_VALIDATIONS = 6
-WARM_UP_SHARE = 0.02
 
 
 class Task(Protocol):
@@ -94,7 +93,7 @@ class Trainer:
         torch.manual_seed((self.settings.seed * 1_000_003 + turn) % (1 << 63))
         done = (self.position.step + 0.5) / self.steps
         for group in self.optimiser.param_groups:
-            group["lr"] = self.settings.learning_rate * min(done / WARM_UP_SHARE, 1 - done)
+            group["lr"] = self.settings.learning_rate * min(done / self.settings.warm_up, 1 - done)
         with torch.autocast(self.team.device.type, torch.bfloat16, enabled=self.mixed):
             loss = self.task.loss(rows)
         self.optimiser.zero_grad()

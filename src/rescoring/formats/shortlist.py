@@ -43,7 +43,9 @@ def read_shortlist(
         )
         return lines, table.decoder_ranks()[rows], range(first_id, first_id + table.sentence_count)
 
-    if how.per_sentence or not Path(path).is_file() or Path(path).stat().st_size <= BLOCK_BYTES:
+    if how.per_sentence or how.depth or usual.depth:
+        return None
+    if not Path(path).is_file() or Path(path).stat().st_size <= BLOCK_BYTES:
         return None
     try:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -15,7 +15,7 @@ from rescoring.progress import log
 from rescoring.store import digest
 from rescoring.table import Table
 
-FORMAT = 1  # part of the key, so versions that score differently never share an entry
+FORMAT = 2  # part of the key, so versions that score differently never share an entry
 MAX_BYTES = 1 << 31
 CHECKSUM_SIZE = 32
 

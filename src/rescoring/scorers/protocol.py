@@ -1,7 +1,7 @@
 """What a scorer is, and how its columns join a table."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -55,8 +55,12 @@ def name_scorers(scorers: Sequence[Scorer], table: Table) -> dict[str, Scorer]:
 
 
 def add_scores(
-    table: Table, scorers: Mapping[str, Scorer], cache: ScoreCache | None = None
+    table: Table,
+    scorers: Mapping[str, Scorer],
+    cache: ScoreCache | None = None,
+    elsewhere: Mapping[str, Callable[[Table], Mapping[str, Floats]]] | None = None,
 ) -> Table:
+    """`elsewhere` holds what stands in for a scorer's own `score`, as on a cluster."""
     entries = {
         n: cache.entry(table, [s.kind, s.fingerprint])
         for n, s in scorers.items()
@@ -69,16 +73,16 @@ def add_scores(
     columns = {}
     for name, scorer in scorers.items():
         if not (scores := cached.get(name)):
-            scores = _checked_scores(table, name, scorer)
+            scores = _checked(table, name, (elsewhere or {}).get(name, scorer.score)(table))
             if cache and name in entries:
                 cache.write(entries[name], scores)
         columns.update({f"{name}.{column}": values for column, values in scores.items()})
     return table.with_columns(columns)
 
 
-def _checked_scores(table: Table, prefix: str, scorer: Scorer) -> dict[str, Floats]:
+def _checked(table: Table, prefix: str, found: Mapping[str, Floats]) -> dict[str, Floats]:
     scores: dict[str, Floats] = {
-        name: np.asarray(values, np.float64) for name, values in scorer.score(table).items()
+        name: np.asarray(values, np.float64) for name, values in found.items()
     }
     for name, column in scores.items():
         if not re.fullmatch(r"[^\s=|]+", f"{prefix}.{name}"):

@@ -6,8 +6,8 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol
 
+from rescoring.cluster import spread
 from rescoring.progress import progress
-from rescoring.threads import in_parallel
 from wiki.dump.mediawiki import read_site, xml_chunks
 from wiki.dump.pages import Page, write_shard
 from wiki.dump.plain import file_chunks, is_json_lines, json_chunks, text_files
@@ -38,29 +38,29 @@ def extract(dumps: Sequence[Path], site: Site, folder: Path) -> None:
     """Write one shard per chunk. Shards that an interrupted run left are kept."""
     sizes = [sum(file.stat().st_size for file in files_of(dump)) for dump in dumps]
 
-    def jobs() -> Iterator[tuple[Chunk, Path]]:
+    def jobs() -> Iterator[tuple[Chunk, str]]:
         for number, dump in enumerate(dumps):
             for part, (chunk, done) in enumerate(_chunks(dump, site)):
-                shard = folder / f"{number:04}-{part:06}.parquet"
-                if not shard.exists():
+                shard = f"{number:04}-{part:06}.parquet"
+                if not (folder / shard).exists():
                     yield chunk, shard
                 bar.update(sum(sizes[:number]) + min(done, sizes[number]) - bar.n)
 
     large = sum(sizes) >= MIN_BYTES_FOR_PROCESSES
     with progress("reading pages", sum(sizes), "B") as bar:
-        for _ in in_parallel(_write, jobs(), _process_pool if large else ThreadPoolExecutor):
+        for _ in spread(_write, folder, jobs(), _process_pool if large else ThreadPoolExecutor):
             pass
 
 
 def _chunks(dump: Path, site: Site) -> Iterator[tuple[Chunk, int]]:
     if _is_xml(dump):
         return xml_chunks(dump, site)
-    return file_chunks(dump) if dump.is_dir() else json_chunks(dump, site)
+    return file_chunks(dump.absolute()) if dump.is_dir() else json_chunks(dump, site)
 
 
-def _write(job: tuple[Chunk, Path]) -> None:
+def _write(folder: Path, job: tuple[Chunk, str]) -> None:
     chunk, shard = job
-    write_shard(chunk.pages(), shard)
+    write_shard(chunk.pages(), folder / shard)
 
 
 def _process_pool(workers: int) -> Executor:

@@ -1,6 +1,6 @@
 """Rescoring: from a list and weights to the best translations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from rescoring.files import AnyPath
 from rescoring.formats.writing import list_lines
 from rescoring.scorers.protocol import UNKNOWN
 from rescoring.table import Table, best_rows
-from rescoring.weights import Weights
+from rescoring.weights import ScorerRecord, Weights
 from tuning.columns import matching_names
 from wikirescore.api.lists import Nbest, as_list, missing_sentences, read_nbest, warn, with_first_id
 from wikirescore.api.scoring import Models, load_scorers, reload_scorers, with_scores
@@ -94,8 +94,9 @@ def rescore(
     scoring = scoring or Scoring()
     if by:
         table = read_nbest(nbest)
-        table = with_scores(table, load_scorers(models, scoring, table), scoring)
-        weights = Weights(dict.fromkeys(_summed_names(as_list(by), table), 1.0))
+        loaded = load_scorers(models, scoring, table)
+        table = with_scores(table, loaded, scoring)
+        weights = plain_sum(as_list(by), table, {n: entry.record for n, entry in loaded.items()})
     else:
         weights = weights if isinstance(weights, Weights) else Weights.load(weights)
         table = read_nbest(nbest, usual=weights.reading)
@@ -109,6 +110,10 @@ def rescore(
         table = with_scores(table, reload_scorers(weights, models, scoring), scoring)
         weights.check_scored(table)
     warn(missing_sentences(table))
+    return choose(table, weights)
+
+
+def choose(table: Table, weights: Weights) -> Rescored:
     with np.errstate(over="ignore", invalid="ignore"):
         scores = table.weighted_sums(weights.values)
     for row in np.flatnonzero(~np.isfinite(scores))[:1]:
@@ -118,7 +123,8 @@ def rescore(
     return Rescored(table, weights, scores)
 
 
-def _summed_names(patterns: list[str], table: Table) -> list[str]:
+def plain_sum(patterns: list[str], table: Table, scorers: Mapping[str, ScorerRecord]) -> Weights:
     """A count of unknown words is no log-probability, so only its own name selects it."""
     names = [name for pattern in patterns for name in matching_names(pattern, table.all_names)]
-    return [name for name in names if name in patterns or not name.endswith(f".{UNKNOWN}")]
+    summed = {name: 1.0 for name in names if name in patterns or not name.endswith(f".{UNKNOWN}")}
+    return Weights(dict.fromkeys(table.names, 0.0) | summed, scorers=scorers, reading=table.reading)

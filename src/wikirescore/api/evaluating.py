@@ -84,35 +84,39 @@ def evaluate(
         if compared is None:
             compared = table.tokens_of(table.first_choices())
 
+    baselines = [] if compared is None else [compared]
     return [
-        _evaluate(references.metric(name), references, runs, compared, table, seed)
-        for name in names
+        evaluate_runs(references.metric(n), references, runs, baselines, table, seed) for n in names
     ]
 
 
-def _evaluate(
+class _Runs:
+    def __init__(self, metric: Metric, references: References, runs: list[Tokens], seed: int):
+        self.counts = [references.counts(metric, run) for run in runs]
+        self.scores = [metric.score(counts.sum(0, np.float64)) for counts in self.counts]
+        self.mean = float(np.mean(self.scores))
+        self.median = int(np.argsort(self.scores, kind="stable")[(len(runs) - 1) // 2])
+        self.resampled = np.array([bootstrap_scores(metric, c, seed) for c in self.counts])
+
+
+def evaluate_runs(
     metric: Metric,
     references: References,
     runs: list[Tokens],
-    baseline: Tokens | None,
-    table: Table | None,
-    seed: int,
+    baselines: list[Tokens],
+    table: Table | None = None,
+    seed: int = 1,
 ) -> Evaluation:
-    each = [references.counts(metric, run) for run in runs]
-    scores = [metric.score(counts.sum(0, np.float64)) for counts in each]
-    median = int(np.argsort(scores, kind="stable")[(len(runs) - 1) // 2])
-    resampled = np.array([bootstrap_scores(metric, counts, seed) for counts in each])
-    comparison = oracle = None
-    if baseline is not None:
-        other = references.counts(metric, baseline)
-        other_score = metric.score(other.sum(0, np.float64))
-        differences = resampled - bootstrap_scores(metric, other, seed)
+    ours, comparison, oracle = _Runs(metric, references, runs, seed), None, None
+    if baselines:
+        theirs = _Runs(metric, references, baselines, seed)
+        a, b = ours.median, theirs.median
         comparison = Comparison(
-            other_score,
-            float(np.mean(scores)) - other_score,
-            interval(differences.mean(0)),
-            bootstrap_p(differences[median], scores[median] - other_score),
-            randomisation_p(metric, each[median], other, seed),
+            theirs.mean,
+            ours.mean - theirs.mean,
+            interval(ours.resampled.mean(0) - theirs.resampled.mean(0)),
+            bootstrap_p(ours.resampled[a] - theirs.resampled[b], ours.scores[a] - theirs.scores[b]),
+            randomisation_p(metric, ours.counts[a], theirs.counts[b], seed),
         )
     if table is not None:
         gains = metric.gains(references.counts(metric, table.tokens, table.offsets))
@@ -120,11 +124,11 @@ def _evaluate(
     return Evaluation(
         metric.name,
         references.signature(metric),
-        float(np.mean(scores)),
-        interval(resampled.mean(0)),
-        references.length_ratio(runs[median]),
-        scores,
-        float(np.std(scores, ddof=1)) if len(runs) > 1 else None,
+        ours.mean,
+        interval(ours.resampled.mean(0)),
+        references.length_ratio(runs[ours.median]),
+        ours.scores,
+        float(np.std(ours.scores, ddof=1)) if len(runs) > 1 else None,
         comparison,
         oracle,
     )

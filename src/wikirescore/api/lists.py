@@ -54,7 +54,8 @@ def read_nbest(
         lines = read_lines(source)
         table = settle_first_id(table, lines)
         table = replace(table, sources=aligned(lines, source, table.sentence_count, table.path))
-    return table
+    depth = (reading and reading.depth) or table.reading.depth or (usual and usual.depth)
+    return table.to_depth(depth) if depth and depth != table.reading.depth else table
 
 
 def with_references(

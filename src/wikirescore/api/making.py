@@ -53,7 +53,7 @@ def train_lm(
     """
     index = _index_for(text, wiki)
     if factors is None and architecture is None:
-        factors = default_factors(index is not None)
+        factors = default_factors(text, wiki)
     architecture = architecture or Architecture()
     if factors is not None:
         architecture = msgspec.structs.replace(
@@ -72,8 +72,8 @@ def train_lm(
     )
 
 
-def default_factors(has_index: bool) -> tuple[str, ...]:
-    return ("word", "category") if has_index else ("word",)
+def default_factors(text: AnyPath, wiki: AnyPath | None) -> tuple[str, ...]:
+    return ("word", "category") if wiki or Path(text).is_dir() else ("word",)
 
 
 def train_ngram(

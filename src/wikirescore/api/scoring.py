@@ -2,12 +2,14 @@
 
 import runpy
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
+from rescoring.cluster import is_connected
 from rescoring.errors import InputError
 from rescoring.files import AnyPath
 from rescoring.scorers.cache import ScoreCache
@@ -18,6 +20,7 @@ from rescoring.table import Table
 from rescoring.weights import ScorerRecord, Weights
 from wikirescore.api.lists import Nbest, as_list, read_nbest
 from wikirescore.api.settings import Scoring
+from wikirescore.api.sharding import scores_in_shards
 
 Model = AnyPath | Scorer | ScoringFunction
 Models = Model | Sequence[Model]
@@ -28,6 +31,7 @@ class ScorerType(NamedTuple):
     location: str  # module:class, imported only when it is needed
     settings: tuple[str, ...] = ()  # the fields of Scoring that it takes
     takes_path: bool = True
+    prefix: str = ""
 
 
 # The first that accepts a name loads it.
@@ -39,7 +43,19 @@ SCORER_TYPES = [
     ScorerType(
         lambda name: name.startswith("hf:"),
         "lm.hf.scorer:HuggingFaceScorer",
-        ("device", "language", "prompt"),
+        ("device", "language", "prompt", "bfloat16"),
+        prefix="hf:",
+    ),
+    ScorerType(
+        lambda name: name.startswith("inverse:"),
+        "kgnmt.decoding.scorer:InverseScorer",
+        ("device", "language", "bfloat16"),
+        prefix="inverse:",
+    ),
+    ScorerType(
+        lambda name: kind_of(name) == "wikirescore translation model",
+        "kgnmt.decoding.scorer:NmtScorer",
+        ("device", "language", "bfloat16"),
     ),
     ScorerType(
         lambda name: kind_of(name) == "wikirescore n-gram model",
@@ -59,6 +75,16 @@ class Loaded(NamedTuple):
     record: ScorerRecord
 
 
+def scorer_type(name: str) -> ScorerType:
+    found = next((each for each in SCORER_TYPES if each.accepts(name)), None)
+    if found is None:
+        raise InputError(
+            f"{name}: no such model; name a model's folder, an ARPA or KenLM file, hf:NAME, "
+            "inverse:FOLDER, py:FILE:FUNCTION, consensus or length"
+        )
+    return found
+
+
 def load_scorer(model: Model, scoring: Scoring) -> Loaded:
     if isinstance(model, str) and model.startswith("py:"):
         model = _function(model)
@@ -66,15 +92,13 @@ def load_scorer(model: Model, scoring: Scoring) -> Loaded:
         own = model if isinstance(model, Scorer) else FunctionScorer(model)
         return Loaded(own, ScorerRecord(own.kind, own.fingerprint))
     name = str(model)
-    found = next((scorer_type for scorer_type in SCORER_TYPES if scorer_type.accepts(name)), None)
-    if found is None:
-        raise InputError(
-            f"{name}: no such model; name a folder from train-lm, an ARPA or KenLM file, hf:NAME, "
-            "py:FILE:FUNCTION, consensus or length"
-        )
+    if name.startswith("hf:") and "#" in name and not Path(name[3:]).exists():
+        name, _, prompt = name.partition("#")
+        scoring = msgspec.structs.replace(scoring, prompt=prompt)
+    found = scorer_type(name)
     module, _, class_name = found.location.partition(":")
     settings = {key: getattr(scoring, key) for key in found.settings if getattr(scoring, key)}
-    place = name.removeprefix("hf:")
+    place = name.removeprefix(found.prefix)
     scorer = getattr(import_module(module), class_name)(*[place] * found.takes_path, **settings)
     settings.pop("device", None)
     path = str(Path(place).resolve()) if found.takes_path and Path(place).exists() else None
@@ -105,10 +129,7 @@ def reload_scorers(weights: Weights, models: Models, scoring: Scoring) -> dict[s
     spare: list[Model] = as_list(models)
     loaded = {}
     for name, record in weights.scorers.items():
-        try:
-            settings = msgspec.convert({**record.settings, "device": scoring.device}, Scoring)
-        except msgspec.ValidationError as error:
-            raise InputError(f"{weights.origin}: {name}: {error}; tune again") from error
+        settings = _settings_of(record, scoring.device, f"{weights.origin}: {name}")
         for model in spare:
             entry = load_scorer(model, settings)
             if (entry.record.kind, entry.record.fingerprint) == (record.kind, record.fingerprint):
@@ -122,6 +143,13 @@ def reload_scorers(weights: Weights, models: Models, scoring: Scoring) -> dict[s
             f"{spare[0]}: not a model that {weights.origin} was tuned with; tune again"
         )
     return loaded
+
+
+def _settings_of(record: ScorerRecord, device: str, origin: str) -> Scoring:
+    try:
+        return msgspec.convert({**record.settings, "device": device}, Scoring)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{origin}: {error}; tune again") from error
 
 
 def _from_record(name: str, record: ScorerRecord, settings: Scoring, origin: str) -> Loaded:
@@ -140,7 +168,19 @@ def _from_record(name: str, record: ScorerRecord, settings: Scoring, origin: str
 
 def with_scores(table: Table, loaded: Mapping[str, Loaded], scoring: Scoring) -> Table:
     scorers = {name: entry.scorer for name, entry in loaded.items()}
-    return add_scores(table, scorers, ScoreCache.default() if scoring.cache and scorers else None)
+    # Own code stays here, and the built-ins are quicker than the journey.
+    on_cluster = {
+        name: partial(scores_in_shards, load=_on_worker, record=record, device=scoring.device)
+        for name, (_, record) in loaded.items()
+        if is_connected() and record.fingerprint and (record.path or record.name)
+    }
+    cache = ScoreCache.default() if scoring.cache and scorers else None
+    return add_scores(table, scorers, cache, on_cluster)
+
+
+def _on_worker(record: ScorerRecord, device: str) -> Scorer:
+    origin = "a worker of the cluster"
+    return _from_record(record.kind, record, _settings_of(record, device, origin), origin).scorer
 
 
 def score(nbest: Nbest, models: Models, *, scoring: Scoring | None = None) -> Table:

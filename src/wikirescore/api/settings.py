@@ -10,3 +10,4 @@ class Scoring(msgspec.Struct, frozen=True, kw_only=True):
     skip_normaliser: bool = False  # for self-normalised LSTMs
     topic_per: str = "list"  # or "hypothesis", as in the paper
     prompt: str = ""  # what a Hugging Face model reads first
+    bfloat16: bool = False  # rounds the products of Hugging Face and translation models

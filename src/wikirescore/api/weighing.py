@@ -1,6 +1,8 @@
 """Tuning: from a list and its references to weights."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -8,9 +10,10 @@ import numpy as np
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
 from rescoring.files import AnyPath
+from rescoring.metrics.references import References
 from rescoring.settings import Matching
 from rescoring.table import Table, best_rows
-from rescoring.weights import Weights
+from rescoring.weights import ScorerRecord, Weights
 from tuning.columns import make_problem
 from tuning.problem import Problem
 from tuning.settings import Tuning
@@ -37,9 +40,36 @@ class TuningFigures(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
+class Job:
+    """A list that has its models' columns, and all else that tuning needs."""
+
+    table: Table
+    references: References
+    tuning: Tuning
+    start: Weights | None
+    scorers: Mapping[str, ScorerRecord]
+    matching: Matching
+
+
+@dataclass(frozen=True)
 class Tuned:
     weights: Weights
     figures: TuningFigures
+    job: Job = field(repr=False, compare=False)
+    # Each sentence's row or -1: under weights tuned without it, if there were folds.
+    choices: Ints = field(repr=False, compare=False)
+
+    @property
+    def table(self) -> Table:
+        return self.job.table
+
+    def without(self, scorer: str, **changes: Any) -> "Tuned":
+        """Tune again with one scorer's weights held at 0. `changes` are to the settings."""
+        own = (name for name, value in self.weights.values.items() if value)
+        bounds = {name: (0.0, 0.0) for name in own if name.partition(".")[0] == scorer}
+        tuning = self.job.tuning
+        tuning = msgspec.structs.replace(tuning, bounds=tuning.bounds | bounds, **changes)
+        return weigh(replace(self.job, tuning=tuning))
 
 
 def tune(
@@ -59,7 +89,13 @@ def tune(
     if start is not None and not isinstance(start, Weights):
         start = Weights.load(start)
     loaded = load_scorers(models, scoring, table)
+    records = {name: entry.record for name, entry in loaded.items()}
     table = with_scores(table, loaded, scoring)
+    return weigh(Job(table, references, tuning, start, records, matching))
+
+
+def weigh(job: Job) -> Tuned:
+    table, references, tuning, start = job.table, job.references, job.tuning, job.start
     if start and not any(start.values.get(name) for name in table.all_names):
         raise InputError(f"{start.origin}: weighs no feature of {table.path}; check the file")
 
@@ -82,7 +118,9 @@ def tune(
 
     values = _real_weights(table, problem, columns.weights(vector), columns.weights(problem.start))
     winners = best_rows(table.weighted_sums(values), table.offsets)
-    can_fold = tuning.folds and problem.sentence_count > 1
+    choices, can_fold = winners.copy(), tuning.folds and problem.sentence_count > 1
+    if can_fold:
+        choices[winners >= 0] = held_out_winners(tuner, problem, tuning, tuning.folds)
     figures = TuningFigures(
         metric.name,
         references.signature(metric),
@@ -90,9 +128,7 @@ def tune(
         len(table),
         decoder=score_of(table.first_choices()),
         tuned=score_of(winners),
-        cross_validated=score_of(held_out_winners(tuner, problem, tuning, tuning.folds))
-        if can_fold
-        else None,
+        cross_validated=score_of(choices) if can_fold else None,
         oracle=score_of(best_rows(problem.gains, table.offsets)),
         length_ratio=references.length_ratio(table.tokens_of(winners)),
         runs=[score_of(problem.winners(run)[0]) for run in runs],
@@ -100,11 +136,11 @@ def tune(
     weights = Weights(
         dict.fromkeys(table.names, 0.0) | values,
         frozenset(table.features.sparse_names),
-        {name: entry.record for name, entry in loaded.items()},
+        job.scorers,
         msgspec.structs.replace(table.reading, tokenised=table.is_tokenised),
-        matching,
+        job.matching,
     )
-    return Tuned(weights, figures)
+    return Tuned(weights, figures, job, choices)
 
 
 def _real_weights(

@@ -16,8 +16,11 @@ from wikirescore.commands.options import (
     add_json,
     add_reading,
     add_references,
+    add_report,
+    add_scheduler,
     add_scoring,
     check_out,
+    check_report,
     read_list,
     settings,
 )
@@ -56,6 +59,8 @@ def rescore(parser: ArgumentParser) -> Run:
     add_references(parser, required=False)
     add_scoring(parser, EXTRA_MODELS_HELP)
     add_reading(parser)
+    add_report(parser)
+    add_scheduler(parser)
 
     def run(options: Namespace) -> None:
         from rescoring.formats.shortlist import read_shortlist
@@ -66,15 +71,16 @@ def rescore(parser: ArgumentParser) -> Run:
             wikirescore.Weights({}) if options.by else wikirescore.Weights.load(options.weights)
         )
         check_out(options, weights.model_paths)
+        check_report(options, weights.model_paths)
         table = references = None
-        if not (weights.scorers or options.by or options.columns or options.top is not None):
+        matching = settings(weights.matching, options)
+        needs_all = weights.scorers or options.by or options.columns or options.report
+        if not needs_all and options.top is None:
             how = settings(Reading(), options)
             table = read_shortlist(options.nbest, weights.values, how, weights.reading)
         table = read_list(options, weights.reading, table)
         if options.ref:
-            table, references = with_references(
-                table, options.ref, settings(weights.matching, options)
-            )
+            table, references = with_references(table, options.ref, matching)
             warn(shifted_references(table, references))
         rescored = wikirescore.rescore(
             table,
@@ -93,6 +99,10 @@ def rescore(parser: ArgumentParser) -> Run:
             write_lines(
                 change_lines(rescored.changes()) if options.explain else rescored.translations,
                 options.out,
+            )
+        if options.report:
+            wikirescore.write_html(
+                rescored, options.report, refs=options.ref, matching=matching, wiki=options.wiki
             )
         if references:
             metric, firsts = references.metric("bleu"), table.first_choices()

@@ -9,10 +9,18 @@ from pathlib import Path
 
 from rescoring.staging import check_replaceable, publish, workspace
 from rescoring.store import Kind, seal
+from wikirescore.commands import choice, evaluation, index, models, weights
 from wikirescore.commands.options import Run, add_device
 
 DEMO = Kind("wikirescore demo folder", 1, "wikirescore demo")
 EXCERPT = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
+STEPS = {
+    "build-wikicat": index.build_wikicat,
+    "train-lm": models.train_lm,
+    "tune": weights.tune,
+    "rescore": choice.rescore,
+    "evaluate": evaluation.evaluate,
+}
 
 
 def demo(parser: ArgumentParser) -> Run:
@@ -31,13 +39,13 @@ def demo(parser: ArgumentParser) -> Run:
     def run(options: Namespace) -> None:
         from gensim.test.utils import datapath
 
-        from wikirescore.cli import parse
         from wikirescore.simulation import write_demo_data
 
-        def step(*words: str) -> None:
+        def step(line: str, *others: str) -> None:
+            words = [*line.split(), *others]
             print(f"\n$ wikirescore {shlex.join(words)}", flush=True)
-            command = parse(words)
-            command.run(command)
+            own = ArgumentParser()
+            STEPS[words[0]](own)(own.parse_args(words[1:]))
             sys.stdout.flush()
 
         out, device = (
@@ -53,24 +61,16 @@ def demo(parser: ArgumentParser) -> Run:
             (folder := work / "demo").mkdir(exist_ok=True)
             with chdir(folder):
                 shutil.copy2(datapath(EXCERPT), "wikipedia.xml.bz2")
-                step("build-wikicat", "index", "--dump", "wikipedia.xml.bz2", "--min-pages", "1")
+                step("build-wikicat index --dump wikipedia.xml.bz2 --min-pages 1")
                 write_demo_data(Path("index"), Path())
-                step(
-                    "train-lm",
-                    "text.en",
-                    "--wiki",
-                    "index",
-                    "--out",
-                    "lm",
-                    "--epochs",
-                    str(options.epochs),
-                    *device,
-                )
-                step("tune", "dev.simulated.nbest", "--ref", "dev.ref", "--model", "lm", *device)
-                step("rescore", "test.simulated.nbest", "--out", "best.txt", *device)
-                step("evaluate", "best.txt", "--ref", "test.ref", "--nbest", "test.simulated.nbest")
+                step(f"train-lm text.en --wiki index --out lm --epochs {options.epochs}", *device)
+                step("tune dev.simulated.nbest --ref dev.ref --model lm", *device)
+                report = "--ref test.ref --report report.html --wiki index"
+                step(f"rescore test.simulated.nbest --out best.txt {report}", *device)
+                step("evaluate best.txt --ref test.ref --nbest test.simulated.nbest")
             seal(folder, DEMO, {})
             publish(folder, out, DEMO)
         print(f"\nThese files are in {options.out}.")
+        print(f"Open {Path(options.out, 'report.html')} in a browser.")
 
     return run

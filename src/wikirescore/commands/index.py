@@ -15,6 +15,7 @@ from wikirescore.commands.options import (
     add_device,
     add_json,
     add_language,
+    add_scheduler,
     names,
     settings,
 )
@@ -72,7 +73,9 @@ def build_wikicat(parser: ArgumentParser) -> Run:
         "--prefer", choices=PREFERENCES, help="among equally near categories (default: largest)"
     )
 
-    def run(options: Namespace) -> None:
+    add_scheduler(parser)
+
+    def make(options: Namespace) -> Index:
         from msgspec.structs import replace
 
         old = (
@@ -80,7 +83,7 @@ def build_wikicat(parser: ArgumentParser) -> Run:
             if kind_of(options.index) == INDEX.name
             else Labelling()
         )
-        index = wikirescore.build_index(
+        return wikirescore.build_index(
             options.index,
             options.dump,
             sql=options.sql,
@@ -90,9 +93,13 @@ def build_wikicat(parser: ArgumentParser) -> Run:
             ),
             language=options.language,
         )
+
+    def run(options: Namespace) -> None:
+        index = make(options)
         topics = ", ".join(index.spaces) or "none"
         write_lines([f"{options.index}: language {index.language}; topics: {topics}"])
 
+    parser.set_defaults(make=make)
     return run
 
 

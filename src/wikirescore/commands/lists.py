@@ -12,6 +12,7 @@ from wikirescore.commands.options import (
     add_json,
     add_reading,
     add_references,
+    add_scheduler,
     add_scoring,
     check_out,
     read_list,
@@ -52,6 +53,7 @@ def score(parser: ArgumentParser) -> Run:
     parser.add_argument("--out", metavar="FILE", help="(default: standard output)")
     add_scoring(parser)
     add_reading(parser)
+    add_scheduler(parser)
 
     def run(options: Namespace) -> None:
         from rescoring.formats.writing import list_lines

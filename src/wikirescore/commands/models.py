@@ -2,8 +2,7 @@
 
 import os
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import wikirescore
 from lm.settings import FACTORS, PRESETS, SELF_NORMALISE, Factoring
@@ -13,14 +12,17 @@ from wikirescore.commands.index import add_retrieval
 from wikirescore.commands.options import (
     SWITCH,
     Run,
-    add_device,
     add_json,
     add_language,
+    add_training,
     names,
     settings,
     sizes,
 )
 from wikirescore.commands.output import aligned_pairs, write_json, write_lines
+
+if TYPE_CHECKING:
+    from lm.model import ModelSettings
 
 
 def _add_text(parser: ArgumentParser, output: str) -> Any:
@@ -103,48 +105,24 @@ def train_lm(parser: ArgumentParser) -> Run:
         help="allow scoring with --skip-normaliser",
     )
 
-    group = parser.add_argument_group("training (the first four follow from the text's size)")
-    add = group.add_argument
-    add("--epochs", type=int, metavar="N", help="passes over the text")
-    add("--dropout", type=float, metavar="P", help="the share of units dropped")
-    add("--weight-decay", type=float, metavar="X", help="AdamW's")
-    add("--batch-words", type=int, metavar="N", help="words per step and process")
-    add("--learning-rate", type=float, metavar="X", help="at its peak (default: 0.012)")
-    add(
+    add_training(parser).add_argument(
         "--samples",
         type=int,
         metavar="N",
         help="classes drawn per softmax; 0 for all (default: 768)",
     )
-    add(
-        "--patience",
-        type=int,
-        metavar="N",
-        help="stop after N validations without a gain (default: 4)",
-    )
-    add(
-        "--float32",
-        dest="mixed_precision",
-        action="store_false",
-        default=None,
-        help="no mixed precision",
-    )
-    add("--seed", type=int, metavar="N", help="(default: 1)")
-    add_device(group)
 
-    def run(options: Namespace) -> None:
+    def make(options: Namespace) -> "ModelSettings":
         from wikirescore.api.making import default_factors
 
         architecture, training = PRESETS[options.preset]
-        inputs = options.factors or default_factors(
-            bool(options.wiki) or Path(options.text).is_dir()
-        )
+        inputs = options.factors or default_factors(options.text, options.wiki)
         topic = None
         if options.topic:
             if len(options.topic) > 2:
                 raise InputError("--topic takes one space, or two")
             topic = settings(Retrieval(rank=options.topic[0], vectors=options.topic[-1]), options)
-        trained = wikirescore.train_lm(
+        return wikirescore.train_lm(
             options.text,
             options.out,
             wiki=options.wiki,
@@ -159,6 +137,9 @@ def train_lm(parser: ArgumentParser) -> Run:
             training=settings(training, options),
             device=options.device,
         )
+
+    def run(options: Namespace) -> None:
+        trained = make(options)
         if os.environ.get("RANK", "0") == "0":
             rows = [
                 (f"{factor} perplexity", f"{value:.2f}")
@@ -168,6 +149,7 @@ def train_lm(parser: ArgumentParser) -> Run:
                 aligned_pairs([*rows, ("model", options.out)])
             )
 
+    parser.set_defaults(make=make)
     return run
 
 
@@ -184,8 +166,8 @@ def train_ngram(parser: ArgumentParser) -> Run:
         "--order", type=int, default=5, metavar="N", help="from 2 to 6 (default: 5)"
     )
 
-    def run(options: Namespace) -> None:
-        counts = wikirescore.train_ngram(
+    def make(options: Namespace) -> list[int]:
+        return wikirescore.train_ngram(
             options.text,
             options.out,
             order=options.order,
@@ -193,9 +175,13 @@ def train_ngram(parser: ArgumentParser) -> Run:
             wiki=options.wiki,
             factoring=settings(Factoring(), options),
         )
+
+    def run(options: Namespace) -> None:
+        counts = make(options)
         rows = [(f"{n}-grams", f"{count:,}") for n, count in enumerate(counts, 1)]
         write_json({"ngrams": counts}) if options.json else write_lines(
             aligned_pairs([*rows, ("model", options.out)])
         )
 
+    parser.set_defaults(make=make)
     return run

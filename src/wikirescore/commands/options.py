@@ -50,6 +50,25 @@ def add_device(parser: Any) -> None:
     )
 
 
+def add_scheduler(parser: ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to do the work")
+
+
+def add_report(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("report").add_argument
+    add("--report", metavar="HTML", help="also write a page of gains, weights and changes")
+    add("--wiki", metavar="INDEX", help="for the page's nearest articles")
+
+
+def check_report(options: Namespace, other_inputs: Sequence[str] = ()) -> None:
+    """Before the work, which a bad name would waste."""
+    if options.report:
+        others = [*other_inputs, *filter(None, [options.out, options.wiki])]
+        check_output_file(options.report, [*input_files(options), *others])
+        if options.wiki:
+            wikirescore.Index(options.wiki)
+
+
 def add_language(parser: Any, default: str) -> None:
     parser.add_argument(
         "--lang",
@@ -58,6 +77,32 @@ def add_language(parser: Any, default: str) -> None:
         metavar="CODE",
         help=f"the text's language (default: {default})",
     )
+
+
+def add_training(parser: ArgumentParser) -> Any:
+    group = parser.add_argument_group("training (the first four follow from the text's size)")
+    add = group.add_argument
+    add("--epochs", type=int, metavar="N", help="passes over the text")
+    add("--dropout", type=float, metavar="P", help="the share of units dropped")
+    add("--weight-decay", type=float, metavar="X", help="AdamW's")
+    add("--batch-words", type=int, metavar="N", help="words per step and process")
+    add("--learning-rate", type=float, metavar="X", help="at its peak (default: the preset's)")
+    add(
+        "--patience",
+        type=int,
+        metavar="N",
+        help="stop after N validations without a gain (default: 4)",
+    )
+    add(
+        "--float32",
+        dest="mixed_precision",
+        action="store_false",
+        default=None,
+        help="no mixed precision",
+    )
+    add("--seed", type=int, metavar="N", help="(default: 1)")
+    add_device(group)
+    return group
 
 
 def add_reading(parser: ArgumentParser) -> None:
@@ -71,6 +116,7 @@ def add_reading(parser: ArgumentParser) -> None:
     )
     add("--per-sentence", type=int, metavar="N", help="lines per sentence, for lists without ids")
     add("--first-id", type=int, metavar="N", help="the id of the first sentence (default: 0)")
+    add("--depth", type=int, metavar="N", help="use only each sentence's first N hypotheses")
     add("--source", metavar="FILE", help="the source sentences, one per line")
     add(
         "--columns",
@@ -97,8 +143,8 @@ def read_list(
 def add_scoring(parser: ArgumentParser, model_help: str | None = None) -> None:
     group = parser.add_argument_group("scoring")
     kinds = (
-        "a folder from train-lm or train-ngram, an ARPA or KenLM file, hf:NAME, "
-        "py:FILE:FUNCTION, consensus or length"
+        "a folder from train-lm, train-ngram or nmt train, an ARPA or KenLM file, hf:NAME, "
+        "inverse:FOLDER, py:FILE:FUNCTION, consensus or length"
     )
     group.add_argument("--model", metavar="M", **MANY, help=model_help or kinds)
     group.add_argument(
@@ -109,6 +155,9 @@ def add_scoring(parser: ArgumentParser, model_help: str | None = None) -> None:
     )
     group.add_argument(
         "--prompt", metavar="TEXT", help="what an hf: model reads first, such as T5's task"
+    )
+    group.add_argument(
+        "--bfloat16", **SWITCH, help="quicker, slightly rounded scores from hf: and nmt models"
     )
     group.add_argument(
         "--no-cache", dest="cache", action="store_false", help="neither read nor keep scores"
@@ -140,7 +189,9 @@ def input_files(options: Namespace) -> list[str]:
     found = [*options.ref] if "ref" in options else []
     found += options.nbest if isinstance(options.nbest, list) else [options.nbest]
     models = [
-        m[3:].rpartition(":")[0] if m.startswith("py:") else m.removeprefix("hf:")
+        m[3:].rpartition(":")[0]
+        if m.startswith("py:")
+        else m.removeprefix("hf:").removeprefix("inverse:")
         for m in options.model
     ]
     return [

@@ -19,8 +19,11 @@ from wikirescore.commands.options import (
     add_json,
     add_reading,
     add_references,
+    add_report,
+    add_scheduler,
     add_scoring,
     check_out,
+    check_report,
     input_files,
     read_list,
     settings,
@@ -40,6 +43,12 @@ def _bound(text: str) -> tuple[str, tuple[float, float]]:
     except ValueError:
         pass
     raise ArgumentTypeError(f"{text!r} is not like NAME=0.5, NAME=0: or NAME=-1:1")
+
+
+def tuning_of(options: Namespace) -> Tuning:
+    return settings(
+        Tuning(), options, features=tuple(options.features), bounds=dict(options.limits)
+    )
 
 
 def tune(parser: ArgumentParser) -> Run:
@@ -91,13 +100,14 @@ def tune(parser: ArgumentParser) -> Run:
     )
     add_scoring(parser)
     add_reading(parser)
+    add_report(parser)
+    add_scheduler(parser)
 
     def run(options: Namespace) -> None:
         from rescoring.weights import previous_path
 
-        tuning = settings(
-            Tuning(), options, features=tuple(options.features), bounds=dict(options.limits)
-        )
+        tuning = tuning_of(options)
+        check_report(options, [options.start] if options.start else [])
         for output in (options.out, previous_path(Path(options.out))):
             check_output_file(output, input_files(options))
         tuned = wikirescore.tune(
@@ -110,6 +120,8 @@ def tune(parser: ArgumentParser) -> Run:
             matching=settings(Matching(), options),
         )
         tuned.weights.save(options.out)
+        if options.report:
+            wikirescore.write_html(tuned, options.report, wiki=options.wiki)
         write_json(tuned.figures) if options.json else write_lines(
             figure_lines(tuned.figures, options.out)
         )

@@ -1,0 +1,1 @@
+"""Neural translation systems that use knowledge graphs, and their baselines."""

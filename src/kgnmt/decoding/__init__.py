@@ -1,0 +1,1 @@
+"""Translating and scoring with a trained system."""

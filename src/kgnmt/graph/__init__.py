@@ -1,0 +1,1 @@
+"""Knowledge graphs: reading them, finding their entities in text, and embedding them."""

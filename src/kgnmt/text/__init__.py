@@ -1,0 +1,1 @@
+"""From sentences to the numbers that a network reads, and back."""

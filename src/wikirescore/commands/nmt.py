@@ -1,0 +1,216 @@
+"""nmt train, translate, compare and reason."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from kgnmt.settings import PARTS, PRESETS, SIDES, Data, Recipe, Search
+from rescoring.errors import InputError
+from rescoring.files import check_output_file
+from rescoring.sheets import STYLES, Sheet, rendered
+from wikirescore.commands.options import (
+    MANY,
+    SWITCH,
+    Run,
+    add_device,
+    add_json,
+    add_language,
+    add_training,
+    names,
+    settings,
+)
+from wikirescore.commands.output import aligned_pairs, write_json, write_lines
+
+if TYPE_CHECKING:
+    from kgnmt.model import ModelSettings
+
+SYSTEM_HELP = "parts joined by +, at most one of each kind: " + "; ".join(
+    "|".join(parts) for parts in PARTS.values()
+)
+
+
+def nmt(parser: ArgumentParser) -> dict[str, Callable[[ArgumentParser], Run]]:
+    """Neural translation systems, with and without knowledge graphs.
+
+    wikirescore nmt train --source train.fr --target train.en --out fr-en
+    wikirescore nmt translate fr-en test.fr --nbest 20 > test.nbest
+    """
+    return {"train": train, "translate": translate, "compare": compare, "reason": reason}
+
+
+def _add_learning(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("data").add_argument
+    for side in SIDES:
+        add(f"--{side}", required=True, metavar="FILE", help="one sentence per line")
+        add(f"--valid-{side}", metavar="FILE", help="(default: 2%% of the pairs, up to 1,000)")
+        add(f"--{side}-graph", metavar="FILE", **MANY, help="triples, as TSV or N-Triples")
+        add(f"--{side}-vectors", metavar="FILE", help="for mono (default: learnt from the text)")
+    add("--annotated", **SWITCH, help="the text marks entities as word|Entity")
+    add("--lowercase", **SWITCH, help="lower-case both languages")
+    add("--max-words", type=int, metavar="N", help="leave longer pairs out (default: 80)")
+    parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write")
+    add_json(parser)
+
+    add = parser.add_argument_group("network").add_argument
+    add("--preset", choices=PRESETS, default="small", help="base and rnn-500 are the papers'")
+    for name in ("width", "encoder-layers", "decoder-layers", "heads", "feed-forward"):
+        add(f"--{name}", type=int, metavar="N", help="(default: the preset's)")
+    add("--pieces", type=int, metavar="N", help="BPE pieces per language (default: by its size)")
+    add("--words", type=int, metavar="N", help="a word model's vocabulary (default: 50000)")
+    add("--reverse", **SWITCH, help="write from right to left")
+
+    add = add_training(parser).add_argument
+    add("--label-smoothing", type=float, metavar="P", help="(default: 0.1)")
+    add("--graph-share", type=float, metavar="X", help="triples per sentence pair (default: 1)")
+
+
+def _data(options: Namespace) -> Data:
+    graphs = {f"{side}_graph": tuple(getattr(options, f"{side}_graph")) for side in SIDES}
+    return settings(Data(source="", target=""), options, **graphs)
+
+
+def _recipe(options: Namespace) -> Recipe:
+    preset = PRESETS[options.preset]
+    size, training = settings(preset.size, options), settings(preset.training, options)
+    return settings(preset, options, size=size, training=training)
+
+
+def _add_search(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("search").add_argument
+    add("--beam", type=int, metavar="N", help="(default: 5)")
+    add("--length-penalty", type=float, metavar="X", help="0 for none (default: 1)")
+
+
+def _add_style(parser: ArgumentParser) -> None:
+    parser.add_argument("--tables", choices=STYLES, default="text", help="(default: text)")
+
+
+def _write(result: object, sheets: list[Sheet], options: Namespace) -> None:
+    write_json(result) if options.json else write_lines([rendered(sheets, options.tables)])
+
+
+def train(parser: ArgumentParser) -> Run:
+    """Train a translation system. The same command resumes an interrupted run.
+
+    wikirescore nmt train --source train.fr --target train.en --out fr-en
+    wikirescore nmt train --source fr --target en --source-graph fr.nt --system multitask --out kg
+    """
+    parser.add_argument("--system", default="transformer", metavar="NAME", help=SYSTEM_HELP)
+    _add_learning(parser)
+
+    def make(options: Namespace) -> "ModelSettings":
+        from wikirescore import nmt
+
+        return nmt.train(
+            _data(options), options.out, options.system, _recipe(options), options.device
+        )
+
+    def run(options: Namespace) -> None:
+        done = make(options)
+        rows = [("perplexity", f"{done.best.perplexity['unit']:.2f}"), ("model", options.out)]
+        if os.environ.get("RANK", "0") == "0":
+            write_json(done) if options.json else write_lines(aligned_pairs(rows))
+
+    parser.set_defaults(make=make)
+    return run
+
+
+def translate(parser: ArgumentParser) -> Run:
+    """Translate, or write an n-best list for tune and rescore.
+
+    wikirescore nmt translate fr-en test.fr --nbest 20 > test.nbest
+    """
+    add = parser.add_argument
+    add("model", help="a folder from nmt train")
+    add("text", nargs="?", default="-", help="one sentence per line (default: standard input)")
+    add("--nbest", type=int, metavar="N", help="write up to N translations each, as Moses does")
+    add("--out", metavar="FILE", help="(default: standard output)")
+    add("--no-copy", dest="copy", action="store_false", help="leave a word model's <unk> as it is")
+    add("--dictionary", metavar="FILE", help="word and translation per line, tried before copying")
+    _add_search(parser)
+    add_device(parser)
+
+    def run(options: Namespace) -> None:
+        from wikirescore import nmt
+
+        if options.out not in (None, "-"):
+            inputs = filter(None, [options.model, options.text, options.dictionary])
+            check_output_file(options.out, inputs)
+        given = (options.model, options.text)
+        search, words, device = settings(Search(), options), options.dictionary, options.device
+        if options.nbest is None:
+            lines = nmt.translate(*given, search=search, dictionary=words, device=device)
+        else:
+            lines = nmt.translate_nbest(
+                *given, options.nbest, search=search, dictionary=words, device=device
+            )
+        write_lines(lines, options.out)
+
+    return run
+
+
+def compare(parser: ArgumentParser) -> Run:
+    """Train several systems, and print the papers' tables for them.
+
+    wikirescore nmt compare --systems transformer,multitask,semkge --source a.fr --target a.en \\
+    --source-graph fr.tsv --test-source test.fr --test-target test.en --out systems
+    """
+    add = parser.add_argument
+    add("--systems", type=names, required=True, metavar="LIST", help=f"each is {SYSTEM_HELP}")
+    for side in SIDES:
+        add(f"--test-{side}", required=True, metavar="FILE", **MANY, help="one for each test set")
+    add("--entities", metavar="FILE", help="names to look for, besides the graphs' labels")
+    add_language(parser, "en; it is the target's, for BLEU's tokeniser and METEOR's stems")
+    _add_style(parser)
+    _add_learning(parser)
+    _add_search(parser)
+
+    def run(options: Namespace) -> None:
+        from wikirescore import nmt
+
+        if len(options.test_source) != len(options.test_target):
+            raise InputError("give as many --test-target files as --test-source files")
+        result = nmt.compare(
+            _data(options),
+            list(zip(options.test_source, options.test_target, strict=True)),
+            options.out,
+            options.systems,
+            _recipe(options),
+            search=settings(Search(), options),
+            entities=options.entities,
+            language=options.language or "en",
+            device=options.device,
+        )
+        _write(result, result.sheets(), options)
+
+    return run
+
+
+def reason(parser: ArgumentParser) -> Run:
+    """Predict held-out triples' tails, with a multi-task system and three baselines.
+
+    wikirescore nmt reason --source a.fr --target a.en --source-graph fr.tsv --out reasoning
+    """
+    add = parser.add_argument
+    add("--methods", type=names, metavar="LIST", help="of transe,transh,transformer,multitask")
+    add("--questions", type=int, default=500, metavar="N", help="of each kind (default: 500)")
+    _add_style(parser)
+    _add_learning(parser)
+
+    def run(options: Namespace) -> None:
+        from wikirescore import nmt
+
+        result = nmt.reason(
+            _data(options),
+            options.out,
+            _recipe(options),
+            methods=options.methods,
+            questions=options.questions,
+            device=options.device,
+        )
+        from kgnmt.measures.reasoning import sheet
+
+        _write(result, [sheet(result)], options)
+
+    return run

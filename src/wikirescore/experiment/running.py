@@ -1,0 +1,72 @@
+"""Building what an experiment lacks, trying its systems, and reporting on them."""
+
+from contextlib import chdir
+from pathlib import Path
+
+from rescoring.files import AnyPath, write_whole
+from rescoring.progress import log
+from rescoring.sheets import rendered
+from rescoring.staging import held
+from rescoring.store import to_json
+from wiki.index import Index
+from wikirescore.experiment.memory import content, recall, recipe, remember
+from wikirescore.experiment.plan import Plan, Planner, Step, input_paths, read_document
+from wikirescore.experiment.trials import Trials
+from wikirescore.report.page import write_report
+from wikirescore.report.results import Results
+
+METHODS = {
+    False: "Tuned on one list, and scored on the other.",
+    True: "Tuned on each list and applied to the other; both outputs are scored together.",
+}
+
+
+def run(experiment: AnyPath) -> Results:
+    """Run an experiment's file. While it runs, the working directory is the file's folder."""
+    path = Path(experiment)
+    document = read_document(path)
+    with chdir(path.parent):
+        plan = Planner(document, path.name).plan()
+        trials = Trials(plan)  # bad lists are refused before any training
+        with held(plan.out, plan.out):
+            for step in plan.steps:
+                _make(step)
+            for system in plan.systems:
+                trials.add(system)
+            results = _report(path.stem, plan, trials)
+    log.info(f"the report is {path.parent / plan.out / 'report.html'}")
+    return results
+
+
+def _make(step: Step) -> None:
+    """An index knows what it lacks. A model is made again only if it or its recipe has changed."""
+    if step.kind == "index":
+        step.options.make(step.options)
+        return
+    note = step.path.with_name(f"{step.path.name}.recipe.json")
+    key = recipe([step.kind, {k: v for k, v in step.keys.items() if k != "device"}], _inputs(step))
+    if (made := content(step.path)) is None or recall(note, key, str) != made:
+        log.info(f"making {step.path}")
+        step.options.make(step.options)
+        remember(note, key, content(step.path))
+
+
+def _inputs(step: Step) -> list[str | Path]:
+    """Adding a topic space to an index changes no model that does not use it."""
+    paths: list[str | Path] = []
+    for path in map(Path, input_paths(step.keys)):
+        spaces = getattr(step.options, "topic", None) or ()
+        parts = [path / name for name in ("pages", "categories", *spaces)]
+        paths += [path / "manifest.json", *parts] if path.is_dir() else [path]
+    return paths
+
+
+def _report(title: str, plan: Plan, trials: Trials) -> Results:
+    indexes = (step.path if step.kind == "index" else step.keys.get("wiki") for step in plan.steps)
+    index = next(map(Index, filter(None, indexes)), None)
+    outcomes, method = list(trials.outcomes.values()), METHODS[plan.both_ways]
+    results = write_report(plan.out / "report.html", title, trials.lists, outcomes, method, index)
+    write_whole(plan.out / "results.json", [to_json(results)])
+    for name, style in (("tables.md", "markdown"), ("tables.tex", "latex")):
+        write_whole(plan.out / name, [rendered(results.sheets(), style).encode(), b"\n"])
+    return results

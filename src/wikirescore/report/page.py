@@ -1,0 +1,49 @@
+"""Writing the report: one HTML file that loads nothing else."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rescoring.files import AnyPath, write_whole
+from rescoring.sheets import rendered
+from wiki.index import Index
+from wikirescore.report.changes import find_changes
+from wikirescore.report.charts import Axis, oracle_chart, training_charts
+from wikirescore.report.outcomes import Lists, Outcome
+from wikirescore.report.results import Results, measure
+
+
+def write_report(
+    path: AnyPath,
+    title: str,
+    lists: Lists,
+    outcomes: list[Outcome],
+    method: str,
+    index: Index | None,
+) -> Results:
+    results = measure(lists, outcomes, method)
+    script = files(__package__).joinpath("report.js").read_text("utf-8")
+    gains = {s.name: s.evaluation.comparison for s in results.systems if s.evaluation}
+    ends = (end for comparison in gains.values() if comparison for end in comparison.interval)
+    charts = training_charts(model for outcome in outcomes for model in outcome.models.values())
+    sheets = list(results.sheets())
+    templates = Environment(
+        loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined
+    )
+    page = templates.get_template("report.html").render(
+        title=title,
+        results=results,
+        gains=gains,
+        gain_axis=Axis.over([0, *ends]),
+        oracle=results.oracle and oracle_chart(lists.metric.name, results.oracle),
+        charts=charts,
+        changes=msgspec.to_builtins(find_changes(lists, outcomes, index)),
+        exports={"Markdown": rendered(sheets, "markdown"), "LaTeX": rendered(sheets, "latex")},
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    write_whole(path, [page.encode(errors="backslashreplace")])
+    return results

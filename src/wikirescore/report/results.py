@@ -1,0 +1,112 @@
+"""The report's figures, and their tables."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import fmean
+
+import msgspec
+
+from rescoring.sheets import Sheet
+from wikirescore.api.evaluating import Comparison, Evaluation, evaluate_runs
+from wikirescore.report.outcomes import Lists, Outcome, Weight
+
+
+class SystemResult(msgspec.Struct, frozen=True):
+    name: str
+    evaluation: Evaluation | None  # against the decoder; None without references
+    cross_validated: float | None
+    against: tuple[str, Comparison] | None
+    weights: list[Weight]
+    costs: dict[str, float]  # what dropping each scorer loses
+    note: str
+
+
+class Results(msgspec.Struct, frozen=True):
+    method: str  # how the figures were obtained
+    sentences: int
+    hypotheses: int
+    systems: list[SystemResult]
+    oracle: list[tuple[int, float]]
+
+    def summary(self) -> Sheet | None:
+        first = self.systems[0].evaluation
+        if not (first and first.comparison):
+            return None
+        header = ["system", first.metric, "gain", "95% interval", "p", "runs", "cross-validated"]
+        header += ["against", "gain over it", "its p"]
+        rows = [["decoder", f"{first.comparison.baseline:.2f}"] + [""] * (len(header) - 2)]
+        rows += [_summary_row(system) for system in self.systems]
+        used = [column for column in range(len(header)) if any(row[column] for row in rows)]
+        return Sheet(
+            "Gains over the decoder's first choices",
+            [header[column] for column in used],
+            [[row[column] for column in used] for row in rows],
+            f"{self.method} Intervals and p-values are by the paired bootstrap. {first.signature}",
+        )
+
+    def sheets(self) -> Iterator[Sheet]:
+        if summary := self.summary():
+            yield summary
+            rows = [[str(depth), f"{score:.2f}"] for depth, score in self.oracle]
+            yield Sheet("The oracle by list depth", ["depth", summary.header[1]], rows)
+        for system in self.systems:
+            yield from self.sheets_of(system)
+
+    def sheets_of(self, system: SystemResult) -> Iterator[Sheet]:
+        yield Sheet(
+            f"The weights of {system.name}",
+            ["feature", "weight", "influence"],
+            [[w.feature, f"{w.value:.4g}", f"{w.influence:+.3f}"] for w in system.weights],
+            f"{system.note} Influence is the weight times the feature's deviation within a list.",
+        )
+        if system.costs and system.evaluation:
+            yield Sheet(
+                f"What dropping each scorer costs {system.name}",
+                ["scorer", f"{system.evaluation.metric} lost"],
+                [[scorer, f"{cost:.2f}"] for scorer, cost in system.costs.items()],
+            )
+
+
+def _summary_row(system: SystemResult) -> list[str]:
+    found = system.evaluation
+    assert found and found.comparison
+    low, high = found.comparison.interval
+    row = [system.name, f"{found.score:.2f}", f"{found.comparison.difference:+.2f}"]
+    row += [f"{low:+.2f} to {high:+.2f}", f"{found.comparison.bootstrap_p:.3f}"]
+    row.append("" if found.deviation is None else f"{len(found.runs)}, ± {found.deviation:.2f}")
+    row.append("" if system.cross_validated is None else f"{system.cross_validated:.2f}")
+    if system.against is None:
+        return [*row, "", "", ""]
+    name, comparison = system.against
+    return [*row, name, f"{comparison.difference:+.2f}", f"{comparison.bootstrap_p:.3f}"]
+
+
+def measure(lists: Lists, outcomes: list[Outcome], method: str) -> Results:
+    by_name = {outcome.name: outcome for outcome in outcomes}
+    return Results(
+        method,
+        sum(table.sentence_count for table in lists.tables),
+        sum(map(len, lists.tables)),
+        [_measure(lists, outcome, by_name.get(outcome.against or "")) for outcome in outcomes],
+        lists.oracle_by_depth() if lists.references else [],
+    )
+
+
+def _measure(lists: Lists, outcome: Outcome, other: Outcome | None) -> SystemResult:
+    estimate = fmean(outcome.cross_validated) if outcome.cross_validated else None
+    evaluation, against, costs = None, None, {}
+    if references := lists.references:
+        runs = list(map(lists.words, outcome.runs))
+        evaluation = evaluate_runs(
+            lists.metric, references, runs, [lists.words(lists.first_choices)]
+        )
+        if other:
+            theirs = list(map(lists.words, other.runs))
+            comparison = evaluate_runs(lists.metric, references, runs, theirs).comparison
+            against = (other.name, comparison) if comparison else None
+        for scorer, choices in outcome.without.items():
+            name = f"{scorer} ({Path(outcome.models[scorer]).name})"
+            costs[name] = lists.metric.sign * (evaluation.runs[0] - lists.score(choices)) + 0.0
+    return SystemResult(
+        outcome.name, evaluation, estimate, against, outcome.weights, costs, outcome.note
+    )
