@@ -41,7 +41,9 @@ def toy(tmp_path_factory):
     folder = tmp_path_factory.mktemp("toy")
     toy_language.write_files(folder)
     build_index(folder / "index", folder / "wiki.xml", labelling=Labelling(min_pages=2))
+    set_threads(1)  # the network is too small for two to help
     small = Architecture(embedding=16, factor_embedding=8, layers=(24, 40))
     options = {"architecture": small, "training": Training(epochs=5), "wiki": folder / "index"}
     train_lm(folder / "text", folder / "lm", factors=["word", "category"], **options)
+    set_threads(None)
     return folder

@@ -185,7 +185,7 @@ def test_reasoning_generalises_from_pieces(command):
             for r in ("in", "of")
         ],
     )
-    line = f"nmt reason {DATA} --width 64 --learning-rate 0.003 --epochs 8 --graph-share 2 "
+    line = f"nmt reason {DATA} --width 64 --learning-rate 0.005 --epochs 6 --graph-share 2 "
     line += "--source-graph large --out reasoning --json"
     found = {hits["method"]: hits for hits in json.loads(command(*line.split())[1])}
     assert found["transe"]["unseen"] is found["transh"]["unseen"] is None

@@ -59,6 +59,17 @@ class Embedding(nn.Module):
         return self.join(torch.cat([self.weight, self.entities[self.unit_entities]], -1))
 
 
+def output_norm(width: int) -> nn.LayerNorm:
+    """A decoder's last layer. Half its signs start negative.
+
+    Input and output share their vectors, so a plain start would predict each unit to repeat. The
+    network then first learns to drown its input, and is slow to recover.
+    """
+    norm = nn.LayerNorm(width)
+    norm.weight.data[::2] = -1
+    return norm
+
+
 class Step(NamedTuple):
     """A decoder's output for one more unit of each row."""
 

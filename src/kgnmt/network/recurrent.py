@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from kgnmt.network.parts import Dropout, Step
+from kgnmt.network.parts import Dropout, Step, output_norm
 from kgnmt.settings import Size
 from lm.scoring.sources import Sources
 
@@ -44,7 +44,7 @@ class Decoder(nn.Module):
         self.first_state, self.query = nn.Linear(width, 2 * LAYERS * width), nn.Linear(width, width)
         self.lower, self.upper = (nn.LSTM(width, width, batch_first=True) for _ in range(LAYERS))
         self.context = nn.Linear(width, width)
-        self.query_norm, self.norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.query_norm, self.norm = nn.LayerNorm(width), output_norm(width)
         self.drop = Dropout(dropout)
 
     def start(self, encoded: Tensor, mask: Tensor) -> tuple[list[Tensor], list[Tensor]]:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from kgnmt.network.parts import Dropout, Step
+from kgnmt.network.parts import Dropout, Step, output_norm
 from kgnmt.settings import Size
 from lm.scoring.sources import Sources
 
@@ -87,7 +87,8 @@ class Stack(nn.Module):
         super().__init__()
         self.layers = [Layer(size, reads_source) for _ in range(layers)]
         self.stack = nn.ModuleList(self.layers)  # torch's list forgets its items' type
-        self.norm, self.drop = nn.LayerNorm(size.width), Dropout(dropout)
+        self.norm = output_norm(size.width) if reads_source else nn.LayerNorm(size.width)
+        self.drop = Dropout(dropout)
 
 
 class Encoder(Stack):

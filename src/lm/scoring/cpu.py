@@ -14,6 +14,7 @@ from rescoring.threads import in_parallel
 
 # One block of logits, with its states and weights, stays in the second-level cache.
 BLOCK_ROWS, BLOCK_CLASSES = 144, 512
+WHOLE_VECTORS = 128
 ONE, TWO = np.float32(1), np.float32(2)
 NEVER = np.float32(-1e30)
 assert BLOCK_ROWS % TILE_ROWS == 0 and BLOCK_CLASSES % PANEL == 0
@@ -69,8 +70,12 @@ def _sigmoid(x: np.float32) -> np.float32:
 def _cell(terms: tuple[Any, ...], cells: Floats) -> tuple[Floats, Floats]:
     inputs, input_rows, biases, roots, recurrent, parents = terms
     size = cells.shape[1]
-    hidden = np.empty((len(parents), size), np.float32)
-    new_cells = np.empty((len(parents), size), np.float32)
+    # A loop's scalar tail rounds differently, which would make a score depend on its batch.
+    count = len(parents) * size
+    flat_hidden = np.empty(count + -count % WHOLE_VECTORS, np.float32)
+    flat_cells = np.empty_like(flat_hidden)
+    flat_hidden[count:] = flat_cells[count:] = 0
+    hidden, new_cells = flat_hidden[:count].reshape(-1, size), flat_cells[:count].reshape(-1, size)
     # tanh(x) = 2 sigmoid(2x) - 1, so one long loop serves all four gates.
     gates, scales = np.empty(4 * size, np.float32), np.ones(4 * size, np.float32)
     scales[2 * size : 3 * size] = 2
@@ -84,7 +89,6 @@ def _cell(terms: tuple[Any, ...], cells: Floats) -> tuple[Floats, Floats]:
         for j in range(size):
             new_cells[row, j] = keep[j] * cells[parent, j] + admit[j] * (TWO * candidate[j] - ONE)
             hidden[row, j] = show[j]
-    flat_hidden, flat_cells = hidden.reshape(-1), new_cells.reshape(-1)
     for j in range(len(flat_hidden)):
         flat_hidden[j] *= TWO * _sigmoid(TWO * flat_cells[j]) - ONE
     return hidden, new_cells

@@ -1,7 +1,8 @@
 """build-wikicat and label."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import wikirescore
@@ -75,7 +76,7 @@ def build_wikicat(parser: ArgumentParser) -> Run:
 
     add_scheduler(parser)
 
-    def make(options: Namespace) -> Index:
+    def prepared(options: Namespace) -> Callable[[], Index]:
         from msgspec.structs import replace
 
         old = (
@@ -83,7 +84,8 @@ def build_wikicat(parser: ArgumentParser) -> Run:
             if kind_of(options.index) == INDEX.name
             else Labelling()
         )
-        return wikirescore.build_index(
+        return partial(
+            wikirescore.build_index,
             options.index,
             options.dump,
             sql=options.sql,
@@ -95,11 +97,11 @@ def build_wikicat(parser: ArgumentParser) -> Run:
         )
 
     def run(options: Namespace) -> None:
-        index = make(options)
+        index = prepared(options)()
         topics = ", ".join(index.spaces) or "none"
         write_lines([f"{options.index}: language {index.language}; topics: {topics}"])
 
-    parser.set_defaults(make=make)
+    parser.set_defaults(prepared=prepared)
     return run
 
 

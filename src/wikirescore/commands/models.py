@@ -2,6 +2,8 @@
 
 import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import wikirescore
@@ -112,7 +114,7 @@ def train_lm(parser: ArgumentParser) -> Run:
         help="classes drawn per softmax; 0 for all (default: 768)",
     )
 
-    def make(options: Namespace) -> "ModelSettings":
+    def prepared(options: Namespace) -> "Callable[[], ModelSettings]":
         from wikirescore.api.making import default_factors
 
         architecture, training = PRESETS[options.preset]
@@ -122,7 +124,8 @@ def train_lm(parser: ArgumentParser) -> Run:
             if len(options.topic) > 2:
                 raise InputError("--topic takes one space, or two")
             topic = settings(Retrieval(rank=options.topic[0], vectors=options.topic[-1]), options)
-        return wikirescore.train_lm(
+        return partial(
+            wikirescore.train_lm,
             options.text,
             options.out,
             wiki=options.wiki,
@@ -139,7 +142,7 @@ def train_lm(parser: ArgumentParser) -> Run:
         )
 
     def run(options: Namespace) -> None:
-        trained = make(options)
+        trained = prepared(options)()
         if os.environ.get("RANK", "0") == "0":
             rows = [
                 (f"{factor} perplexity", f"{value:.2f}")
@@ -149,7 +152,7 @@ def train_lm(parser: ArgumentParser) -> Run:
                 aligned_pairs([*rows, ("model", options.out)])
             )
 
-    parser.set_defaults(make=make)
+    parser.set_defaults(prepared=prepared)
     return run
 
 
@@ -166,8 +169,9 @@ def train_ngram(parser: ArgumentParser) -> Run:
         "--order", type=int, default=5, metavar="N", help="from 2 to 6 (default: 5)"
     )
 
-    def make(options: Namespace) -> list[int]:
-        return wikirescore.train_ngram(
+    def prepared(options: Namespace) -> Callable[[], list[int]]:
+        return partial(
+            wikirescore.train_ngram,
             options.text,
             options.out,
             order=options.order,
@@ -177,11 +181,11 @@ def train_ngram(parser: ArgumentParser) -> Run:
         )
 
     def run(options: Namespace) -> None:
-        counts = make(options)
+        counts = prepared(options)()
         rows = [(f"{n}-grams", f"{count:,}") for n, count in enumerate(counts, 1)]
         write_json({"ngrams": counts}) if options.json else write_lines(
             aligned_pairs([*rows, ("model", options.out)])
         )
 
-    parser.set_defaults(make=make)
+    parser.set_defaults(prepared=prepared)
     return run

@@ -3,6 +3,7 @@
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from kgnmt.settings import PARTS, PRESETS, SIDES, Data, Recipe, Search
@@ -99,20 +100,21 @@ def train(parser: ArgumentParser) -> Run:
     parser.add_argument("--system", default="transformer", metavar="NAME", help=SYSTEM_HELP)
     _add_learning(parser)
 
-    def make(options: Namespace) -> "ModelSettings":
+    def prepared(options: Namespace) -> "Callable[[], ModelSettings]":
         from wikirescore import nmt
 
-        return nmt.train(
-            _data(options), options.out, options.system, _recipe(options), options.device
+        nmt.System.named(options.system)
+        return partial(
+            nmt.train, _data(options), options.out, options.system, _recipe(options), options.device
         )
 
     def run(options: Namespace) -> None:
-        done = make(options)
+        done = prepared(options)()
         rows = [("perplexity", f"{done.best.perplexity['unit']:.2f}"), ("model", options.out)]
         if os.environ.get("RANK", "0") == "0":
             write_json(done) if options.json else write_lines(aligned_pairs(rows))
 
-    parser.set_defaults(make=make)
+    parser.set_defaults(prepared=prepared)
     return run
 
 

@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 import msgspec
 
 from rescoring.files import checksum, write_whole
-from rescoring.store import MANIFEST, digest
+from rescoring.store import digest
 
 T = TypeVar("T")
 
 
 def content(path: str | Path) -> str | None:
-    """A digest of a file, or of a stored folder and the parts inside it."""
+    """A digest of a file, or of a folder's files."""
     path = Path(path)
     if path.is_dir():
-        return digest([checksum(manifest) for manifest in sorted(path.glob(f"**/{MANIFEST}"))])
+        return digest([content(part) for part in sorted(path.glob("[!.]*"))])
     return checksum(path) if path.is_file() else None
 
 

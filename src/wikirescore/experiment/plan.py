@@ -3,7 +3,7 @@
 import re
 import tomllib
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,7 @@ class Step:
     path: Path
     keys: Keys
     options: Namespace
+    make: Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class Planner:
                 options = options_of(MAKERS[kind], seeded, where, **fixed)
                 self._check_inputs(seeded, where)
                 paths.append(str(path))
-                yield Step(kind, path, seeded, options)
+                yield Step(kind, path, seeded, options, options.prepared(options))
             self.made[name] = paths
 
     def _path(self, name: Any, run: int) -> Any:

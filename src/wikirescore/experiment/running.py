@@ -7,7 +7,7 @@ from rescoring.files import AnyPath, write_whole
 from rescoring.progress import log
 from rescoring.sheets import rendered
 from rescoring.staging import held
-from rescoring.store import to_json
+from rescoring.store import MANIFEST, to_json
 from wiki.index import Index
 from wikirescore.experiment.memory import content, recall, recipe, remember
 from wikirescore.experiment.plan import Plan, Planner, Step, input_paths, read_document
@@ -41,13 +41,13 @@ def run(experiment: AnyPath) -> Results:
 def _make(step: Step) -> None:
     """An index knows what it lacks. A model is made again only if it or its recipe has changed."""
     if step.kind == "index":
-        step.options.make(step.options)
+        step.make()
         return
     note = step.path.with_name(f"{step.path.name}.recipe.json")
     key = recipe([step.kind, {k: v for k, v in step.keys.items() if k != "device"}], _inputs(step))
     if (made := content(step.path)) is None or recall(note, key, str) != made:
         log.info(f"making {step.path}")
-        step.options.make(step.options)
+        step.make()
         remember(note, key, content(step.path))
 
 
@@ -57,7 +57,8 @@ def _inputs(step: Step) -> list[str | Path]:
     for path in map(Path, input_paths(step.keys)):
         spaces = getattr(step.options, "topic", None) or ()
         parts = [path / name for name in ("pages", "categories", *spaces)]
-        paths += [path / "manifest.json", *parts] if path.is_dir() else [path]
+        manifests = [folder / MANIFEST for folder in (path, *parts)]
+        paths += manifests if path.is_dir() else [path]
     return paths
 
 

@@ -1,0 +1,28 @@
+"""The experiments in benchmarks/experiments: what Wikipedia adds, and the whole product."""
+
+import shutil
+from pathlib import Path
+
+from benchmarks.common import parser, run, wikirescore
+from rescoring.files import read_lines, write_whole
+
+FILES = Path(__file__).with_name("experiments")
+NEWS_LINES = 60_000  # 1.5M words, so that 21 models train in under an hour
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--work", type=Path, default=Path("work"), help="kept, to resume from")
+    names = sorted(path.stem for path in FILES.glob("*.toml"))
+    arguments.add_argument("--only", choices=names)
+    options = arguments.parse_args()
+    lines = read_lines(options.data / "fr-en-news/news.en.xz")[:NEWS_LINES]
+    write_whole(options.work / "news.part.en", [f"{line}\n".encode() for line in lines])
+    if not (options.work / "data").exists():
+        (options.work / "data").symlink_to(options.data.resolve())
+    for name in [options.only] if options.only else names:
+        print(run(*wikirescore("run", shutil.copy(FILES / f"{name}.toml", options.work))))
+
+
+if __name__ == "__main__":
+    main()
