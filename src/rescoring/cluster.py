@@ -26,7 +26,7 @@ def cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    distributed = import_extra("distributed", "cluster")
+    distributed = import_extra("distributed")
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -14,15 +14,12 @@ class InputError(ValueError):
         return cls(f"{path}:{line}: {problem}")
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
+def import_extra(module: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(
-            f"this needs the '{module}' package; install it by running "
-            f"pip install '.[{extra}]' in the wikirescore checkout"
-        ) from error
+        raise InputError(f"this needs one more package; run pip install {module}") from error
 
 
 def check_choice(what: str, value: str, choices: Collection[str]) -> None:

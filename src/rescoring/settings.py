@@ -5,10 +5,18 @@ import msgspec
 from rescoring.errors import InputError, check_choice
 
 METRICS = ("bleu", "chrf", "ter", "wer")
-FORMATS = (
-    *("moses", "cdec", "joshua", "marian", "nematus", "unnamed"),
-    *("sockeye", "jsonl", "fairseq", "fairseq-ln", "opennmt", "ctranslate2", "plain"),
-)
+# Each is module:function, so that --help loads none of them.
+RECORD_READERS = {
+    "sockeye": "rescoring.formats.json_lines:sockeye_records",
+    "jsonl": "rescoring.formats.json_lines:jsonl_records",
+    "fairseq": "rescoring.formats.logs:fairseq_records",
+    "fairseq-ln": "rescoring.formats.logs:old_fairseq_records",
+    "opennmt": "rescoring.formats.logs:opennmt_records",
+    "ctranslate2": "rescoring.formats.logs:ctranslate2_records",
+    "plain": "rescoring.formats.logs:plain_records",
+}
+LIKE_MOSES = ("moses", "cdec", "joshua", "marian", "nematus", "unnamed")
+FORMATS = (*LIKE_MOSES, *RECORD_READERS)
 TOKENISERS = ("none", "13a", "intl", "zh", "char", "ja-mecab", "ko-mecab")
 
 

@@ -7,7 +7,14 @@ import msgspec
 from rescoring.errors import InputError, check_choice
 from rescoring.settings import METRICS
 
-METHODS = ("listnet", "mert", "mira", "pro", "auto", "average")
+# Each is module:function, so that --help loads none of them.
+SINGLE_TUNERS = {
+    "listnet": "tuning.listnet:listnet",
+    "mert": "tuning.mert:mert",
+    "mira": "tuning.mira:mira",
+    "pro": "tuning.pro:pro",
+}
+METHODS = {**SINGLE_TUNERS, "auto": "tuning.tuners:auto", "average": "tuning.tuners:average"}
 
 
 class Tuning(msgspec.Struct, frozen=True, kw_only=True):

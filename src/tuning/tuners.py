@@ -1,22 +1,22 @@
 """The tuners by name, their combinations, and cross-validation."""
 
 from collections.abc import Callable
+from pkgutil import resolve_name
 
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
 from rescoring.progress import log
-from tuning.listnet import listnet
-from tuning.mert import mert
-from tuning.mira import mira
-from tuning.pro import pro
 from tuning.problem import Problem
-from tuning.settings import Tuning
+from tuning.settings import METHODS, SINGLE_TUNERS, Tuning
 
 Tuner = Callable[[Problem, Tuning], Floats]
 
-SINGLE_TUNERS: dict[str, Tuner] = {"listnet": listnet, "mert": mert, "mira": mira, "pro": pro}
 CHOOSING_FOLDS = 4
+
+
+def tuner_named(method: str) -> Tuner:
+    return resolve_name(METHODS[method])
 
 
 def held_out_winners(tuner: Tuner, problem: Problem, settings: Tuning, folds: int) -> Ints:
@@ -35,24 +35,24 @@ def held_out_winners(tuner: Tuner, problem: Problem, settings: Tuning, folds: in
 def auto(problem: Problem, settings: Tuning) -> Floats:
     """The single tuner that cross-validates best. The earlier one wins a tie."""
     if problem.sentence_count < CHOOSING_FOLDS:
-        return listnet(problem, settings)
+        return tuner_named("listnet")(problem, settings)
     winners = [
-        held_out_winners(t, problem, settings, CHOOSING_FOLDS) for t in SINGLE_TUNERS.values()
+        held_out_winners(t, problem, settings, CHOOSING_FOLDS)
+        for t in map(tuner_named, SINGLE_TUNERS)
     ]
     found = problem.merits_of(np.array(winners))
     name = list(SINGLE_TUNERS)[found.argmax()]
     log.info(f"{name} cross-validates best on {problem.sentence_count} sentences")
-    return SINGLE_TUNERS[name](problem, settings)
+    return tuner_named(name)(problem, settings)
 
 
 def average(problem: Problem, settings: Tuning) -> Floats:
-    return mean_weights(problem, [tuner(problem, settings) for tuner in SINGLE_TUNERS.values()])
+    return mean_weights(
+        problem, [tuner(problem, settings) for tuner in map(tuner_named, SINGLE_TUNERS)]
+    )
 
 
 def mean_weights(problem: Problem, weights: list[Floats]) -> Floats:
     if problem.is_scale_free:
         weights = list(map(problem.normalised, weights))
     return problem.no_worse_than_start(problem.clip(np.mean(weights, axis=0)))
-
-
-TUNERS: dict[str, Tuner] = {**SINGLE_TUNERS, "auto": auto, "average": average}

@@ -37,24 +37,10 @@ def build_index(
     check_output(path, [*dumps, *sql])
     check_replaceable(path, INDEX)
     tables = SqlTables(sql)
-    old = Index(path).settings if kind_of(path) or not dumps else None
-    if dumps:
-        from wiki.dump.extract import extract, site_of
-
-        site = site_of(dumps, language)
-        language, sources = site.language, [_source(dump) for dump in dumps]
-        if old and (old.dumps != sources or old.language != language):
-            labelling, old = labelling or old.labelling, None
-    elif old:
-        if language not in (None, old.language):
-            raise InputError(f"{path}: is in {old.language!r}; give --dump to change the language")
-        language, sources = old.language, old.dumps
-    assert language
-    sql_sources = [_source(table) for table in sql] or (old.sql if old else [])
-    labelling = labelling or (old.labelling if old else Labelling())
-
+    settings, old = _settle(path, dumps, sql, labelling, language)
+    language = settings.language
     with (
-        workspace(path, [sources, sql_sources, language]) as work,
+        workspace(path, [settings.dumps, settings.sql, language]) as work,
         threadpool_limits(thread_count()),
     ):
         root = path if old else work / "index"
@@ -69,13 +55,15 @@ def build_index(
                 publish(work / name, root / name, kind)
 
         if dumps:
-            add("pages", PAGES, lambda folder: extract(dumps, site, folder))
+            from wiki.dump.extract import extract, site_of
+
+            add("pages", PAGES, lambda folder: extract(dumps, site_of(dumps, language), folder))
         pages = Pages(root / "pages")
         if not any(any(pages.read(s, ["characters"])[0].to_pylist()) for s in pages.shards):
             raise InputError(f"{dumps[0]}: holds no articles; give a pages-articles dump")
-        if sql_sources and not sql and not kind_of(root / "categories"):
+        if settings.sql and not sql and not kind_of(root / "categories"):
             raise InputError(f"{path}: its categories came from SQL tables; give --sql again")
-        changed = old is not None and old.sql != sql_sources
+        changed = old is not None and old.sql != settings.sql
         add("categories", GRAPH, lambda to: build_graph(pages, tables, language, to), changed)
         if spaces:
             from wiki.topics.spaces import SPACE, SPACE_TYPES
@@ -85,10 +73,33 @@ def build_index(
             terms = Terms(root / "terms", language)
             for name in spaces:
                 add(name, SPACE, partial(SPACE_TYPES[name].build, terms))
-        seal(root, INDEX, IndexSettings(language, sources, sql_sources, labelling))
+        seal(root, INDEX, settings)
         if root != path:
             publish(root, path, INDEX)
     return Index(path)
+
+
+def _settle(
+    path: Path,
+    dumps: Sequence[Path],
+    sql: Sequence[Path],
+    labelling: Labelling | None,
+    language: str | None,
+) -> tuple[IndexSettings, IndexSettings | None]:
+    """The index's settings, and the old ones if the old index's parts can stay."""
+    old = Index(path).settings if kind_of(path) or not dumps else None
+    labelling = labelling or (old.labelling if old else Labelling())
+    if old and not dumps:
+        if language not in (None, old.language):
+            raise InputError(f"{path}: is in {old.language!r}; give --dump to change the language")
+        language, sources = old.language, old.dumps
+    else:
+        from wiki.dump.extract import site_of
+
+        language, sources = site_of(dumps, language).language, list(map(_source, dumps))
+        old = old if old and (old.dumps, old.language) == (sources, language) else None
+    tables = list(map(_source, sql)) or (old.sql if old else [])
+    return IndexSettings(language, sources, tables, labelling), old
 
 
 def _source(path: Path) -> Source:

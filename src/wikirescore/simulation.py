@@ -27,18 +27,20 @@ def write_demo_data(index: Path, folder: Path) -> None:
         rows = [
             f"{n} ||| {row}"
             for n, line in enumerate(references)
-            for row in _simulated_list(line.split(), stock, rng)
+            for row in simulated_list(line.split(), stock, rng, DEPTH)
         ]
         _write(folder / f"{name}.ref", references)
         _write(folder / f"{name}.simulated.nbest", rows)
 
 
-def _simulated_list(words: list[str], stock: list[str], rng: np.random.Generator) -> list[str]:
+def simulated_list(
+    words: list[str], stock: list[str], rng: np.random.Generator, depth: int
+) -> list[str]:
     """Like a decoder's, the hypotheses differ at a few places, and its score is a noisy guide."""
     places = rng.choice(len(words) - 1, 7, replace=False)
     wrong = {place: (stock[rng.integers(len(stock))], rng.integers(4)) for place in places.tolist()}
     scores: dict[str, float] = {}
-    for _ in range(DEPTH):
+    for _ in range(depth):
         hypothesis, errors = list(words), 0
         for place, (word, kind) in wrong.items():
             if rng.random() < 0.5:

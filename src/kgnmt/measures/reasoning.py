@@ -47,7 +47,7 @@ def measure_reasoning(
     for method in methods:
         check_choice("method", method, METHODS)
         if method in TRANSLATIONAL:
-            import_extra("pykeen", "reasoning")
+            import_extra("pykeen")
     splits = {side: split(graph, count) for side, graph in material.graphs.items()}
     material = replace(material, graphs={side: parts[0] for side, parts in splits.items()})
     recipe, results = recipe.for_text(len(material.training.target.ids)), []

@@ -38,7 +38,7 @@ class HuggingFaceScorer:
         prompt: str = "",
         bfloat16: bool = False,
     ) -> None:
-        self.transformers = import_extra("transformers", "hf")
+        self.transformers = import_extra("transformers")
         self.walk = import_module("lm.hf.walk")  # which needs transformers
         self.transformers.logging.set_verbosity_error()
         self.transformers.logging.disable_progress_bar()

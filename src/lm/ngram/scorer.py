@@ -33,7 +33,7 @@ class KenlmScorer:
 
     def __init__(self, path: AnyPath, language: str = "en") -> None:
         _check_header(path)
-        self.kenlm = import_extra("kenlm", "kenlm")
+        self.kenlm = import_extra("kenlm")
         self.path, self.language, self.fingerprint = path, language, f"{checksum(path)}/{language}"
 
     @cached_property

@@ -1,28 +1,17 @@
 """Recognising a list's dialect, and reading it."""
 
 import re
-from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import islice
+from pkgutil import resolve_name
 
 from rescoring.errors import InputError
 from rescoring.files import AnyPath, read_utf8
-from rescoring.formats import barred, json_lines, logs
-from rescoring.formats.records import Record, read_records
-from rescoring.settings import Reading
+from rescoring.formats import barred
+from rescoring.formats.records import read_records
+from rescoring.settings import RECORD_READERS, Reading
 from rescoring.table import Table
 
-# Dialects that are not here are laid out like Moses's.
-RECORD_READERS: dict[str, Callable[[str, list[str], int | None], Iterator[Record]]] = {
-    "sockeye": json_lines.sockeye_records,
-    "jsonl": json_lines.jsonl_records,
-    "fairseq": logs.fairseq_records,
-    "fairseq-ln": partial(logs.fairseq_records, log_base=1.0),
-    "opennmt": logs.opennmt_records,
-    "ctranslate2": logs.ctranslate2_records,
-    "plain": logs.plain_records,
-}
 NUMBER = rb"-?(?:[\d.]++(?:e[-+]?\d++)?|inf|nan)"
 # The first pattern that half the opening lines match names the dialect.
 SHAPES = {
@@ -51,7 +40,8 @@ def parse_nbest(path: str, data: bytes, reading: Reading, usual: Reading) -> Tab
     dialect = reading.format or _recognise(data, opening, usual)
     if dialect in RECORD_READERS:
         lines = data.decode().removesuffix("\n").split("\n")
-        table = read_records(path, RECORD_READERS[dialect](path, lines, per_sentence), first_id)
+        records = resolve_name(RECORD_READERS[dialect])(path, lines, per_sentence)
+        table = read_records(path, records, first_id)
     else:
         table = barred.read_barred(path, data, opening, first_id)
     if dialect not in RECORD_READERS and barred.has_unnamed_scores(table):

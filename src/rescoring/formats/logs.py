@@ -83,6 +83,10 @@ def plain_records(path: str, lines: list[str], per_sentence: int | None) -> Iter
     return _in_groups(path, lines, per_sentence, lambda line: (line, None, ""))
 
 
+def old_fairseq_records(path: str, lines: list[str], per_sentence: int | None) -> Iterator[Record]:
+    return fairseq_records(path, lines, per_sentence, log_base=1.0)
+
+
 def opennmt_records(path: str, lines: list[str], per_sentence: int | None) -> Iterator[Record]:
     def split(line: str) -> tuple[str, str, str]:
         text, _, score = line.rstrip().rpartition("\t")

@@ -3,8 +3,8 @@
 import runpy
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import msgspec
@@ -96,10 +96,9 @@ def load_scorer(model: Model, scoring: Scoring) -> Loaded:
         name, _, prompt = name.partition("#")
         scoring = msgspec.structs.replace(scoring, prompt=prompt)
     found = scorer_type(name)
-    module, _, class_name = found.location.partition(":")
     settings = {key: getattr(scoring, key) for key in found.settings if getattr(scoring, key)}
     place = name.removeprefix(found.prefix)
-    scorer = getattr(import_module(module), class_name)(*[place] * found.takes_path, **settings)
+    scorer = resolve_name(found.location)(*[place] * found.takes_path, **settings)
     settings.pop("device", None)
     path = str(Path(place).resolve()) if found.takes_path and Path(place).exists() else None
     prefix = name.removesuffix(place) if path else name

@@ -17,7 +17,7 @@ from rescoring.weights import ScorerRecord, Weights
 from tuning.columns import make_problem
 from tuning.problem import Problem
 from tuning.settings import Tuning
-from tuning.tuners import TUNERS, held_out_winners, mean_weights
+from tuning.tuners import held_out_winners, mean_weights, tuner_named
 from wikirescore.api.checking import shifted_references
 from wikirescore.api.lists import Nbest, Paths, missing_sentences, read_nbest, warn, with_references
 from wikirescore.api.scoring import Models, load_scorers, with_scores
@@ -104,7 +104,7 @@ def weigh(job: Job) -> Tuned:
     problem, columns = make_problem(table, counts, metric, tuning, start.values if start else None)
     if problem.sentence_count <= problem.free[: len(problem.lists.dense)].sum():
         warn(f"{table.path}: no more sentences than features, so the weights may not carry over")
-    tuner = TUNERS[tuning.method]
+    tuner = tuner_named(tuning.method)
     runs = [
         tuner(problem, msgspec.structs.replace(tuning, seed=tuning.seed + n))
         for n in range(tuning.runs)

@@ -1,0 +1,119 @@
+"""Every command and its Python call, start-up included, on a small input and on a large one.
+
+The inputs are French, which no setting was tuned on. The lists and the encyclopedia are simulated
+from real sentences.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.common import SCRIPTS, parser, seconds_and_memory, show
+from rescoring.files import read_lines
+from wikirescore.simulation import simulated_list
+
+
+class Size(NamedTuple):
+    articles: int
+    text_lines: int
+    sentences: int
+    depth: int
+    pairs: int
+
+
+SIZES = {"small": Size(100, 300, 20, 10, 100), "large": Size(150_000, 250_000, 5_000, 100, 29_000)}
+LIST = "'list', 'ref', 'lm', scoring=wr.Scoring(cache=False)"
+TINY = "nmt.PRESETS['tiny']"
+# In order: each makes what later ones need. The third value is removed before each run.
+STEPS = [
+    ("build-wikicat index --dump wiki.jsonl --lang fr", "wr.build_index('index', 'wiki.jsonl', language='fr')", "index"),
+    ("label index ref", "wr.label('index', open('ref').readlines())", ""),
+    ("train-lm text --wiki index --epochs 1 --out lm", "wr.train_lm('text', 'lm', wiki='index', training=wr.Training(epochs=1))", "lm"),
+    ("train-ngram text --out arpa", "wr.train_ngram('text', 'arpa')", ""),
+    ("check list --ref ref --model lm", f"wr.check({LIST})", ""),
+    ("score list --model lm --no-cache --out scored", "wr.write_nbest(wr.score('list', 'lm', scoring=wr.Scoring(cache=False)), 'scored')", ""),
+    ("tune list --ref ref --model lm", "wr.tune('list', 'ref', 'lm').weights.save('weights.json')", "cache"),
+    ("rescore list --out best", "wr.rescore('list').translations", ""),
+    ("rescore list --ref ref --wiki index --report page", "wr.write_html(wr.rescore('list'), 'page', refs='ref', wiki='index')", ""),
+    ("evaluate best --ref ref --nbest list", "wr.evaluate('best', 'ref', nbest='list')", ""),
+    ("export list --weights decoder.json --to moses", "wr.export('list', 'decoder.json')", ""),
+    ("run e.toml", "wr.run('e.toml')", "e-results"),
+    ("nmt train --source en --target fr --preset tiny --epochs 1 --out nmt", f"nmt.train(nmt.Data(source='en', target='fr'), 'nmt', recipe=replace({TINY}, training=replace({TINY}.training, epochs=1)))", "nmt"),
+    ("nmt translate nmt input", "nmt.translate('nmt', 'input')", ""),
+]  # fmt: skip
+IMPORTS = (
+    "import wikirescore as wr; from wikirescore import nmt; from msgspec.structs import replace"
+)
+EXPERIMENT = """
+tune = { nbest = "list", ref = "ref" }
+test = { nbest = "list", ref = "ref" }
+systems = { lm = "lm", both = ["lm", "consensus"] }
+"""
+
+
+def write_inputs(data, folder, size):
+    def write(name, lines):
+        (folder / name).write_text("".join(f"{line}\n" for line in lines))
+
+    rng, news = np.random.default_rng(0), read_lines(data / "parallel/news.train.fr.xz")
+    stock = " ".join(news).split()
+    nouns = sorted({word.title() for word in stock if word.isalpha() and len(word) > 4})
+
+    def sentences(count, lines=news):
+        return [lines[row] for row in rng.integers(len(lines), size=count)]
+
+    def entry(n):
+        title = nouns[n] if n < len(nouns) else f"{nouns[n % len(nouns)]} {n}"
+        category = f"Groupe {rng.integers(1 + size.articles // 50)}x"
+        return json.dumps(
+            {"title": title, "text": " ".join(sentences(8)), "categories": [category]}
+        )
+
+    write("wiki.jsonl", map(entry, range(size.articles)))
+    write("text", sentences(size.text_lines))
+    references = sentences(size.sentences, [line for line in news if len(line.split()) > 11])
+    lists = (simulated_list(line.split(), stock, rng, size.depth) for line in references)
+    write("list", (f"{n} ||| {row}" for n, rows in enumerate(lists) for row in rows))
+    write("ref", references)
+    for language in ("en", "fr"):
+        write(language, read_lines(data / f"parallel/multi30k.train.{language}.xz")[: size.pairs])
+    write("input", read_lines(folder / "en")[: 2 * size.sentences])
+    write("e.toml", [EXPERIMENT])
+    weights = {"kind": "wikirescore weights file", "format": 1, "weights": {"Simulated0": 1}}
+    write("decoder.json", [json.dumps(weights)])
+
+
+def measure(folder, words, stale):
+    if stale:
+        shutil.rmtree(folder / stale, ignore_errors=True)
+    # check's status is 1 when it finds something to say.
+    lenient = ("sh", "-c", '"$@" >/dev/null || [ $? = 1 ]', "sh") if "check" in words else ()
+    cache = f"WIKIRESCORE_CACHE={folder / 'cache'}"
+    seconds, memory = seconds_and_memory("env", cache, *lenient, *words, cwd=folder)
+    return f"{seconds:.1f} s, {memory:.1f} GB" if seconds >= 0.5 else f"{seconds:.2f} s"
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    options = arguments.parse_args()
+    show("--help", measure(Path.cwd(), [SCRIPTS / "wikirescore", "--help"], ""))
+    for name in options.sizes:
+        with TemporaryDirectory() as where:
+            write_inputs(options.data, Path(where), SIZES[name])
+            show(name, SIZES[name], f"{len(read_lines(Path(where, 'list'))):,} hypotheses")
+            for line, call, stale in STEPS:
+                ways = (
+                    [SCRIPTS / "wikirescore", *line.split()],
+                    [sys.executable, "-c", f"{IMPORTS}; {call}"],
+                )
+                show(line, *(measure(Path(where), words, stale) for words in ways))
+
+
+if __name__ == "__main__":
+    main()
