@@ -23,6 +23,7 @@ ESCAPE = re.compile("|".join(MOSES_ESCAPES))
 ESCAPING = {ord(mark): escaped for escaped, mark in MOSES_ESCAPES.items()}
 HAN = re.compile("[\u3400-\u9fff]")
 NEGATION = re.compile(r"(\w)n '(t)\b", re.IGNORECASE)
+PENN_MARKS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "``": '"', "''": '"'}
 CONTRACTED = re.compile(r" (?=n't)|(?<=\w') (?=\w)")  # as in "do n't" and "l' eau"
 CLEAR_EVIDENCE = 20  # punctuation marks
 
@@ -112,4 +113,5 @@ def detokenised(tokens: Tokens, language: str) -> list[str]:
 
     detokeniser = MosesDetokenizer(language)
     join = cache(lambda line: detokeniser.detokenize(line.split(), unescape=False))
-    return [join(CONTRACTED.sub("", line)) for line in unescaped(tokens).lines()]
+    marks = unescaped(tokens).rewritten(lambda word: [PENN_MARKS.get(word.lower(), word)])
+    return [join(CONTRACTED.sub("", line)) for line in marks.lines()]

@@ -57,5 +57,8 @@ def test_a_translation_model_gives_its_own_loss():
         scoring=Scoring(prompt=prompt),
     )
     np.testing.assert_allclose(table.column("HF0.text"), expected, atol=1e-3)
+    rounded = score(table, f"hf:google-t5/t5-small#{prompt}", scoring=Scoring(bfloat16=True))
+    np.testing.assert_allclose(rounded.column("HF1.text"), expected, rtol=0.02)
+    assert (rounded.column("HF1.text") != table.column("HF0.text")).all()
     with pytest.raises(InputError, match="give --source"):
         score(table_of(LINES), "hf:google-t5/t5-small")

@@ -271,3 +271,13 @@ def test_merged_lists_keep_one_of_each_duplicate():
     )
     with pytest.raises(InputError, match="1 sentences, but a has 2"):
         read_nbest(["a", write("c", ["0 ||| x ||| F= 1 ||| 0"])])
+
+
+def test_a_depth_is_kept_with_the_weights(command):
+    write("list", [f"{n} ||| a b c {w} ||| F= {f}" for n in (0, 1) for f, w in enumerate("xyz")])
+    write("ref", ["a b c z"] * 2)
+    assert len(table_of(Path("list").read_text(), reading=Reading(depth=2))) == 4
+    assert command("rescore", "list", "--by", "F", "--depth", 2)[1] == "a b c y\n" * 2
+    command(*["tune", "list", "--ref", "ref", "--depth", "2", "--features", "F", "--fix", "F=1"])
+    assert command("rescore", "list")[1] == "a b c y\n" * 2
+    assert command("rescore", "list", "--depth", 3)[1] == "a b c z\n" * 2

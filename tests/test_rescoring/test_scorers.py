@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rescoring.text import TextHandling
+from rescoring.text import TextHandling, detokenised
 from rescoring.tokens import Tokens
 from tests.helpers import table_of, table_of_texts, write
 from wikirescore import InputError, Scoring, score
@@ -111,3 +111,8 @@ def test_raw_text_is_made_like_the_models(handling, expected):
     raw = Tokens.from_lines(['Mr. Brown doesn’t pay $3.50, "sorry".'])
     assert handling.apply(Tokens.from_lines(["cafe\u0301"]), tokenised=True).words == ["café"]
     assert handling.apply(raw, tokenised=False).lines() == [expected]
+
+
+def test_detokenising_undoes_penn_marks_and_elisions():
+    lines = ["he did n't -LRB- `` ever '' -rrb- .", "l' eau d' ici"]
+    assert detokenised(Tokens.from_lines(lines), "en") == ['he didn\'t ("ever").', "l'eau d'ici"]

@@ -78,8 +78,8 @@ def test_the_page_of_an_experiment(command, opened):
     assert page.locator(".intervals circle").count() == 5
     page.select_option("#system", "both")
     assert page.locator(".weights:visible h2").all_inner_texts() == [
-        "The weights of both",
-        "What dropping each scorer costs both",
+        "both: weights",
+        "both: what dropping a scorer costs",
     ]
 
 

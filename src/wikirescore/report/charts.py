@@ -22,9 +22,9 @@ class Axis(NamedTuple):
 
     @classmethod
     def over(cls, values: Iterable[float]) -> "Axis":
-        """With about four ticks at round numbers."""
+        """With about five ticks at round numbers."""
         low, *_, high = sorted([*values] * 2)
-        rough = (high - low or 1) / 4
+        rough = (high - low or 1) / 6
         unit = 10 ** math.floor(math.log10(rough))
         step = unit * next(factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
         first = math.floor(low / step)

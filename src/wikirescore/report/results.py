@@ -54,14 +54,14 @@ class Results(msgspec.Struct, frozen=True):
 
     def sheets_of(self, system: SystemResult) -> Iterator[Sheet]:
         yield Sheet(
-            f"The weights of {system.name}",
+            f"{system.name}: weights",
             ["feature", "weight", "influence"],
             [[w.feature, f"{w.value:.4g}", f"{w.influence:+.3f}"] for w in system.weights],
             f"{system.note} Influence is the weight times the feature's deviation within a list.",
         )
         if system.costs and system.evaluation:
             yield Sheet(
-                f"What dropping each scorer costs {system.name}",
+                f"{system.name}: what dropping a scorer costs",
                 ["scorer", f"{system.evaluation.metric} lost"],
                 [[scorer, f"{cost:.2f}"] for scorer, cost in system.costs.items()],
             )
