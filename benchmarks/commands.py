@@ -1,7 +1,7 @@
 """Every command and its Python call, start-up included, on a small input and on a large one.
 
 The inputs are French, which no setting was tuned on. The lists and the encyclopedia are simulated
-from real sentences.
+from real sentences. The steps after `score` find its scores in the cache.
 """
 
 import json
@@ -27,7 +27,6 @@ class Size(NamedTuple):
 
 
 SIZES = {"small": Size(100, 300, 20, 10, 100), "large": Size(150_000, 250_000, 5_000, 100, 29_000)}
-LIST = "'list', 'ref', 'lm', scoring=wr.Scoring(cache=False)"
 TINY = "nmt.PRESETS['tiny']"
 # In order: each makes what later ones need. The third value is removed before each run.
 STEPS = [
@@ -35,9 +34,9 @@ STEPS = [
     ("label index ref", "wr.label('index', open('ref').readlines())", ""),
     ("train-lm text --wiki index --epochs 1 --out lm", "wr.train_lm('text', 'lm', wiki='index', training=wr.Training(epochs=1))", "lm"),
     ("train-ngram text --out arpa", "wr.train_ngram('text', 'arpa')", ""),
-    ("check list --ref ref --model lm", f"wr.check({LIST})", ""),
-    ("score list --model lm --no-cache --out scored", "wr.write_nbest(wr.score('list', 'lm', scoring=wr.Scoring(cache=False)), 'scored')", ""),
-    ("tune list --ref ref --model lm", "wr.tune('list', 'ref', 'lm').weights.save('weights.json')", "cache"),
+    ("check list --ref ref --model lm", "wr.check('list', 'ref', 'lm')", ""),
+    ("score list --model lm --out scored", "wr.write_nbest(wr.score('list', 'lm'), 'scored')", "cache"),
+    ("tune list --ref ref --model lm", "wr.tune('list', 'ref', 'lm').weights.save('weights.json')", ""),
     ("rescore list --out best", "wr.rescore('list').translations", ""),
     ("rescore list --ref ref --wiki index --report page", "wr.write_html(wr.rescore('list'), 'page', refs='ref', wiki='index')", ""),
     ("evaluate best --ref ref --nbest list", "wr.evaluate('best', 'ref', nbest='list')", ""),

@@ -7,9 +7,9 @@ from itertools import chain
 import numpy as np
 
 from rescoring.arrays import Ints, blocks, offsets_of, ranges
-from rescoring.compiled import tally
+from rescoring.compiled import kernel, tally
 from rescoring.spans import as_array, decoded, intern, line_spans, word_spans
-from rescoring.threads import in_parallel
+from rescoring.threads import in_parallel, thread_count
 
 
 class Numbering(dict[str, int]):
@@ -41,7 +41,10 @@ class Tokens:
             ids, first = intern(array, word_starts, word_ends)
             return cls(decoded(data, word_starts[first], word_ends[first]), ids, offsets)
 
-        rows_per_block = 1 + (len(starts) << 20) // max(1, int((ends - starts).sum()))
+        # Each block's distinct words pass through Python, so blocks are as large as threads allow.
+        size = max(1, int((ends - starts).sum()))
+        block_bytes = min(1 << 24, max(1 << 20, size // thread_count()))
+        rows_per_block = 1 + len(starts) * block_bytes // size
         parts = in_parallel(split, blocks(len(starts), rows_per_block))
         return cls.concatenate(parts).rewritten(str.split)
 
@@ -98,8 +101,9 @@ class Tokens:
         piece_ids = numbering.ids(words)
         if one_each:
             return Tokens(list(numbering), piece_ids[self.ids], self.offsets)
-        ids = piece_ids[ranges(offsets_of(sizes)[self.ids], sizes[self.ids])]
-        return Tokens(list(numbering), ids, offsets_of(sizes[self.ids])[self.offsets])
+        return Tokens(
+            list(numbering), *_expand(self.ids, self.offsets, piece_ids, offsets_of(sizes))
+        )
 
     def lines(self) -> list[str]:
         import pyarrow as pa
@@ -109,3 +113,19 @@ class Tokens:
         sentences = pa.LargeListArray.from_arrays(self.offsets, words)
         joined: list[str] = pc.binary_join(sentences, pa.scalar(" ", words.type)).to_pylist()
         return joined
+
+
+@kernel
+def _expand(ids: Ints, offsets: Ints, pieces: Ints, bounds: Ints) -> tuple[Ints, Ints]:
+    """Word w becomes pieces[bounds[w]:bounds[w + 1]]."""
+    count = 0
+    for word in ids:
+        count += bounds[word + 1] - bounds[word]
+    new_ids, new_offsets, count = np.empty(count, np.int32), np.zeros(len(offsets), np.int64), 0
+    for sentence in range(len(offsets) - 1):
+        for position in range(offsets[sentence], offsets[sentence + 1]):
+            for piece in range(bounds[ids[position]], bounds[ids[position] + 1]):
+                new_ids[count] = pieces[piece]
+                count += 1
+        new_offsets[sentence + 1] = count
+    return new_ids, new_offsets

@@ -1,5 +1,8 @@
 """sacrebleu's tokenisers, applied to many sentences at once."""
 
+from collections.abc import Callable
+from functools import cache, lru_cache
+
 from rescoring.errors import InputError
 from rescoring.text import HAN
 from rescoring.tokens import Tokens
@@ -20,12 +23,27 @@ def tokenise(tokens: Tokens, name: str, lowercase: bool) -> Tokens:
         tokens = tokens.rewritten(lambda word: [word.lower()])
     if name == "none":
         return tokens
+    if name in ("13a", "char"):  # these never look past a space
+        return tokens.rewritten(_word_splitter(name))
+    return Tokens.from_lines(map(_tokeniser(name), tokens.lines()))
+
+
+@cache
+def _word_splitter(name: str) -> Callable[[str], list[str]]:
+    """A job meets the same words many times, and has more of them than sacrebleu remembers."""
+    tokeniser = _tokeniser(name)
+
+    @lru_cache(1 << 20)
+    def split(word: str) -> list[str]:
+        return [word] if name == "13a" and word.isalnum() else tokeniser(word).split()
+
+    return split
+
+
+def _tokeniser(name: str) -> Callable[[str], str]:
     from sacrebleu.metrics import BLEU
 
     try:
-        tokeniser = BLEU(tokenize=name).tokenizer
+        return BLEU(tokenize=name).tokenizer
     except RuntimeError as error:  # sacrebleu names the package to install
         raise InputError(" ".join(str(error).split())) from error
-    if name in ("13a", "char"):  # these never look past a space
-        return tokens.rewritten(lambda word: tokeniser(word).split())
-    return Tokens.from_lines(map(tokeniser, tokens.lines()))

@@ -1,7 +1,7 @@
 """The 10,000 terms that topics are made of, and every article's counts of them."""
 
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import msgspec
@@ -28,6 +28,7 @@ SAMPLE_BYTES = 1 << 27
 LETTERS = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 
 
+@lru_cache(1 << 18)  # every shard has most of the same words
 def _terms_of(word: str, language: str) -> list[str]:
     if word.isascii() and word.isalpha():
         return [word.lower()]

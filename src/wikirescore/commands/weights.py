@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import wikirescore
 from rescoring.files import check_output_file
+from rescoring.progress import log
 from rescoring.settings import METRICS, Matching
 from tuning.settings import METHODS, Tuning
 from wikirescore.api.settings import Scoring
@@ -120,6 +121,8 @@ def tune(parser: ArgumentParser) -> Run:
             matching=settings(Matching(), options),
         )
         tuned.weights.save(options.out)
+        if tuned.figures.tuned == tuned.figures.decoder:
+            log.info("no clear gain was found; a stronger --model or more sentences may give one")
         if options.report:
             wikirescore.write_html(tuned, options.report, wiki=options.wiki)
         write_json(tuned.figures) if options.json else write_lines(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
-from rescoring.arrays import Ints, group_of, group_sums
+from rescoring.arrays import Ints, group_of, group_sums, offsets_of
 from rescoring.errors import InputError
 from rescoring.metrics.metric import Metric
 from rescoring.metrics.references import References
@@ -90,9 +90,9 @@ class Lists:
     def oracle_by_depth(self) -> list[tuple[int, float]]:
         """Each sentence's best hypothesis by its own score, among the first so many."""
         assert self.references
-        gains, start = [], 0
-        for table in self.tables:
-            own = np.arange(start, start := start + table.sentence_count)
+        gains, starts = [], offsets_of([table.sentence_count for table in self.tables])
+        for table, start in zip(self.tables, starts, strict=False):
+            own = start + np.arange(table.sentence_count)
             references = replace(self.references, sets=[s.take(own) for s in self.references.sets])
             gains.append(
                 self.metric.gains(references.counts(self.metric, table.tokens, table.offsets))
