@@ -38,6 +38,8 @@ def benchmarks(options):
         return (f"--{name}", getattr(options, name)) if getattr(options, name) else ()
 
     yield from ((name, data, "--work", work) for name in ("recipes", "nmt_grid"))
+    made = work / "wikipedia-results/made"
+    yield "coverage", data, made / "coarse-category", made / "category.1", made / "fine-category"
     yield "nmt_speed", data, "--work", work, *peer("joey")
     for name, model in (("fr-en-news", "news"), ("en-sw-moses", "swahili"), ("million", "swahili")):
         if name != "million":
