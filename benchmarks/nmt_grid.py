@@ -21,6 +21,7 @@ def main():
     shared = ["--preset", options.preset, "--epochs", options.epochs, "--threads", options.threads]
     shared += ["--tables", "markdown", "--source-graph", graphs / "triples.fr.tsv.xz"]
     compared = ["--systems", SYSTEMS, "--target-graph", graphs / "triples.en.tsv.xz"]
+    compared += ["--words", 10_000]
     for side, language in (("source", "fr"), ("target", "en")):
         parts = (read_utf8(text / f"{name}.train.{language}.xz") for name in SETS)
         write_whole(work / f"train.{language}", parts)

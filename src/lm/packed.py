@@ -5,6 +5,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from rescoring.devices import has_bfloat16
+
 PACKED_FOR_ROWS = 128
 
 
@@ -13,6 +15,7 @@ def pack_products(model: nn.Module, output: nn.Module, bfloat16: bool = False) -
 
     With bfloat16, only the products are rounded. `output` is the layer before the softmax.
     """
+    bfloat16 = bfloat16 and has_bfloat16(output.get_parameter("weight").device)
     for layer in {*model.modules(), output}:
         is_transposed = type(layer).__name__ == "Conv1D"  # GPT-2's linear layer
         if type(layer) is nn.Linear or is_transposed:

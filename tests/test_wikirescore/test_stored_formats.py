@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from wikirescore import Retrieval, label, rescore
+from wikirescore import Retrieval, label, read_nbest, rescore, score
 
 FOLDERS = sorted(Path(__file__).parents[1].glob("stored/*"))
 
@@ -36,3 +36,10 @@ def test_the_index(folder, space):
     assert [score for _, score in found.articles] == pytest.approx(
         expected(folder)[space], abs=1e-4
     )
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("model", ["transformer", "rnn"])
+def test_translation_models(folder, model):
+    table = score(read_nbest(folder / "list", source=folder / "source"), folder / model)
+    assert table.column("NMT0.text").tolist() == pytest.approx(expected(folder)[model], abs=1e-3)

@@ -180,7 +180,8 @@ def _label_lines(found: "Labelled") -> Iterator[str]:
             )
         yield from (f"  {line}" for line in aligned_pairs(rows))
     yield from aligned_pairs((word.word, _climb(word)) for word in found.commonest)
+    noun = "category" if found.classes == 1 else "categories"
     yield (
         f"coverage: {found.coverage:.1%} of the words and {found.distinct_coverage:.1%} of the "
-        f"distinct words, in {found.classes} categories of more than {found.min_pages} pages"
+        f"distinct words, in {found.classes} {noun} of more than {found.min_pages} pages"
     )
