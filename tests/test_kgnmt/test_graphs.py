@@ -42,6 +42,11 @@ def facts(graph):
             "untidy",
             "\ufeffHead\tRelation\tTail\r\n\r\n" + "\t\r\n".join(TSV + TSV).replace("\t", " \t"),
         ),
+        (
+            "quoted",
+            ['"' + row.replace("\t", '"\t"') + '"' for row in ["head\trelation\ttail", *TSV]],
+        ),
+        ("late header", ["# exported", "", "head\trelation\ttail", *TSV]),
         ("dbpedia.ttl", N_TRIPLES),
         ("dbpedia.nt.gz", gzip.compress("\r\n".join(N_TRIPLES).encode())),
     ],
@@ -110,3 +115,8 @@ def test_vectors_are_read_with_or_without_a_header():
     assert found["a"] @ found["b"] > 0.9 > 0 > found["a"] @ found["c"]
     with pytest.raises(InputError, match="short:4: expected a word and 3 numbers"):
         read_vectors(write("short", [*lines, "d 1"]), 2, 10)
+
+
+def test_quotes_inside_a_name_stay():
+    rows = ['"Weird Al" Yankovic\tsang\t"The ""Hot"" Song"']
+    assert read_graph([write("graph", rows)]).names == ['"Weird Al" Yankovic', 'The "Hot" Song']

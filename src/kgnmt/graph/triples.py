@@ -20,6 +20,7 @@ HEADERS = {("head", "relation", "tail"), ("subject", "predicate", "object")}
 N_TRIPLE = re.compile(rb"(<[^\s<>]+>|_:\S+)\s*<\w+:[^\s<>]+>")
 STATEMENT = re.compile(rb"^[ \t]*([^#\s].*)", re.MULTILINE)
 NAMESPACE = re.compile(r"^(dbr[_:]|\w+://[^/]+/(resource/|.*[/#])?)")
+QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 QUALIFIER = re.compile(r"(?<=\S) \([^()]*\)$")
 
 
@@ -92,13 +93,18 @@ def _tab_separated(block: bytes, path: AnyPath, first_line: int) -> Iterator[Fac
         cells = [cell.strip() for cell in line.strip().split("\t")]
         if len(cells) < 3 and cells[0][:1] in ("", "#"):
             continue
-        names = [local_name(cell) for cell in cells]
+        names = [local_name(_unquoted(cell)) for cell in cells]
         if len(names) != 3 or not all(names):
             raise InputError.at(
                 path, number, "expected a head, a relation and a tail, between tabs"
             )
-        if number > 1 or tuple(name.lower() for name in names) not in HEADERS:
+        if tuple(name.lower() for name in names) not in HEADERS:
             yield Fact(*names)
+
+
+def _unquoted(cell: str) -> str:
+    """R and spreadsheets quote whole cells. A CSV reader would spoil '"Weird Al" Yankovic'."""
+    return whole[1].replace('""', '"') if (whole := QUOTED.fullmatch(cell)) else cell
 
 
 def _n_triples(block: bytes, path: AnyPath, first_line: int) -> Iterator[Fact]:
