@@ -13,8 +13,9 @@ install: $(VENV)/installed
 demo: install
 	$(BIN)/wikirescore demo
 
+# Threads that spin while they wait would starve the other test process.
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -7,7 +7,7 @@ from benchmarks.common import parser, run, wikirescore
 from rescoring.files import read_lines, write_whole
 
 FILES = Path(__file__).with_name("experiments")
-NEWS_LINES = 60_000  # 1.5M words, so that two dozen models train in under an hour
+NEWS_LINES = 40_000  # 1M words, so that two dozen models train in under an hour
 
 
 def main():

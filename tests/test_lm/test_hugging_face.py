@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from rescoring.devices import has_bfloat16, torch_device
 from tests.helpers import table_of, write
 from wikirescore import InputError, Scoring, score
 
@@ -44,7 +45,7 @@ def test_a_causal_model_gives_its_own_loss():
 
 
 @torch.no_grad()
-def test_a_translation_model_gives_its_own_loss(monkeypatch):
+def test_a_translation_model_gives_its_own_loss():
     tokenizer, model = load(transformers.AutoModelForSeq2SeqLM, "google-t5/t5-small")
     prompt, expected = "translate English to German: ", []
     for source, pairs in zip(SOURCES, LISTS, strict=True):
@@ -57,13 +58,9 @@ def test_a_translation_model_gives_its_own_loss(monkeypatch):
         scoring=Scoring(prompt=prompt),
     )
     np.testing.assert_allclose(table.column("HF0.text"), expected, atol=1e-3)
-    monkeypatch.setattr("lm.packed.has_bfloat16", lambda device: False)
-    unrounded = Scoring(bfloat16=True, cache=False)
-    same = score(table, f"hf:google-t5/t5-small#{prompt}", scoring=unrounded)
-    assert (same.column("HF1.text") == table.column("HF0.text")).all()
-    monkeypatch.setattr("lm.packed.has_bfloat16", lambda device: True)
     rounded = score(table, f"hf:google-t5/t5-small#{prompt}", scoring=Scoring(bfloat16=True))
     np.testing.assert_allclose(rounded.column("HF1.text"), expected, rtol=0.02)
-    assert (rounded.column("HF1.text") != table.column("HF0.text")).all()
+    moved = rounded.column("HF1.text") != table.column("HF0.text")
+    assert set(moved) == {has_bfloat16(torch_device("auto"))}  # emulating it would be slower
     with pytest.raises(InputError, match="give --source"):
         score(table_of(LINES), "hf:google-t5/t5-small")

@@ -150,10 +150,11 @@ def test_explain_and_top(command):
 
 def test_a_single_score_needs_no_weights(here, command):
     assert bleu(command("rescore", "test.nbest", "--model", "lm", "--by", "LSTM0")[1]) > 90
-    assert list(wikirescore.rescore("test.nbest", models="lm", by="LSTM0").weights.values) == [
-        "LSTM0.word",
-        "LSTM0.category",
-    ]
+    values = wikirescore.rescore("test.nbest", models="lm", by="LSTM0").weights.values
+    assert {n: value for n, value in values.items() if value} == {
+        "LSTM0.word": 1,
+        "LSTM0.category": 1,
+    }
 
 
 def test_ids_from_one_carry_over_from_tuning(command):

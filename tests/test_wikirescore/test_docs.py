@@ -1,3 +1,4 @@
+import bz2
 import re
 import shlex
 import shutil
@@ -29,7 +30,7 @@ def test_the_python_examples_run(here, capsys):
 
 
 def test_the_experiment_example_runs(here):
-    Path("wiki.xml").rename("wikipedia.xml.bz2")
+    Path("wikipedia.xml.bz2").write_bytes(bz2.compress(Path("wiki.xml").read_bytes()))
     Path("text.en").write_text("".join(Path("text").read_text().splitlines(True)[:30]))
     Path("experiment.toml").write_text(blocks("experiments.md", "toml")[0])
     assert len(wikirescore.run("experiment.toml").systems[-1].evaluation.runs) == 2
