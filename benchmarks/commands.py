@@ -93,25 +93,34 @@ def measure(folder, words, stale):
     # check's status is 1 when it finds something to say.
     lenient = ("sh", "-c", '"$@" >/dev/null || [ $? = 1 ]', "sh") if "check" in words else ()
     cache = f"WIKIRESCORE_CACHE={folder / 'cache'}"
-    seconds, memory = seconds_and_memory("env", cache, *lenient, *words, cwd=folder)
+    return seconds_and_memory("env", cache, *lenient, *words, cwd=folder)
+
+
+def written(seconds, memory):
     return f"{seconds:.1f} s, {memory:.1f} GB" if seconds >= 0.5 else f"{seconds:.2f} s"
 
 
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    arguments.add_argument(
+        "--once-above",
+        type=float,
+        default=float("inf"),
+        help="seconds; a slower command is not timed again through Python",
+    )
     options = arguments.parse_args()
-    show("--help", measure(Path.cwd(), [SCRIPTS / "wikirescore", "--help"], ""))
+    show("--help", written(*measure(Path.cwd(), [SCRIPTS / "wikirescore", "--help"], "")))
     for name in options.sizes:
         with TemporaryDirectory() as where:
             write_inputs(options.data, Path(where), SIZES[name])
             show(name, SIZES[name], f"{len(read_lines(Path(where, 'list'))):,} hypotheses")
             for line, call, stale in STEPS:
-                ways = (
-                    [SCRIPTS / "wikirescore", *line.split()],
-                    [sys.executable, "-c", f"{IMPORTS}; {call}"],
-                )
-                show(line, *(measure(Path(where), words, stale) for words in ways))
+                costs = [measure(Path(where), [SCRIPTS / "wikirescore", *line.split()], stale)]
+                if costs[0][0] <= options.once_above:
+                    program = [sys.executable, "-c", f"{IMPORTS}; {call}"]
+                    costs.append(measure(Path(where), program, stale))
+                show(line, *(written(*cost) for cost in costs))
 
 
 if __name__ == "__main__":
