@@ -47,9 +47,9 @@ def test_the_example_tuner_needs_one_file_and_one_line(here, command, monkeypatc
 def test_commands_parse_and_links_lead_somewhere(page):
     text = page.read_text()
     for line in re.findall(
-        r"^    (?:wikirescore |(?=rescore |build-wikicat ))([^>|#\n]*)", text, re.M
+        r"^    (?:wikirescore |(?=rescore |build-wikicat ))([^>|\n]*)", text, re.M
     ):
-        assert callable(parse(shlex.split(line)).run)
+        assert callable(parse(shlex.split(line, comments=True)).run)
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / name if name else page
         assert target.exists()
