@@ -47,6 +47,7 @@ def main():
 
     def joey_translate(batch):
         config = joey.write_config(model, work, "same", 1, batch, tied=False)
+        # Its own --output-path crashes in 2.3.
         command = 'exec "$0" -m joeynmt translate "$1" > "$2" < "$3"'
         run("sh", "-c", command, options.joey, config, work / "joey.out", work / "test.src")
 
