@@ -1,12 +1,31 @@
 import os
+from typing import NamedTuple
 
 import pytest
+import torch
 
 from rescoring.threads import set_threads
 from tests import german_wiki, toy_language
 from wikirescore import Architecture, Labelling, Training, build_index, cli, train_lm
 
-os.environ["TRITON_INTERPRET"] = "1"  # must be set before Triton is first imported
+
+class Device(NamedTuple):
+    name: str
+    tolerance: float  # of a sentence's score, in nats
+
+
+DEVICES = [Device("cpu", 1e-3)]
+if torch.cuda.is_available():
+    DEVICES.append(Device("cuda", 0.05))
+else:
+    os.environ["TRITON_INTERPRET"] = "1"  # must be set before Triton is first imported
+
+
+@pytest.fixture(params=DEVICES, ids=lambda device: device.name)
+def device(request, monkeypatch):
+    """Each device here in turn. It is what `auto` means, however small the job."""
+    monkeypatch.setattr("rescoring.devices._repays_gpu", lambda size: request.param.name == "cuda")
+    return request.param
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +63,6 @@ def toy(tmp_path_factory):
     set_threads(1)  # the network is too small for two to help
     small = Architecture(embedding=16, factor_embedding=8, layers=(24, 40))
     options = {"architecture": small, "training": Training(epochs=5), "wiki": folder / "index"}
-    train_lm(folder / "text", folder / "lm", factors=["word", "category"], **options)
+    train_lm(folder / "text", folder / "lm", factors=["word", "category"], device="cpu", **options)
     set_threads(None)
     return folder

@@ -92,12 +92,6 @@ def accuracies(world, system, seed=1, epochs=10):
 
 def recipe(reverse=False, **changes):
     size = nmt.Size(width=32, encoder_layers=1, decoder_layers=1, heads=2, feed_forward=64)
-    training = Training(
-        learning_rate=0.01,
-        warm_up=0.1,
-        batch_words=400,
-        patience=99,
-        mixed_precision=False,
-        **changes,
-    )
+    usual = {"learning_rate": 0.01, "warm_up": 0.1, "batch_words": 400, "patience": 99}
+    training = Training(**usual | {"mixed_precision": False} | changes)
     return nmt.Recipe(size=size, training=training, reverse=reverse)

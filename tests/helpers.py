@@ -1,6 +1,9 @@
 from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
+import numpy as np
+from safetensors.numpy import load_file
+
 from wikirescore import read_nbest
 
 
@@ -21,6 +24,14 @@ def table_of_texts(*lists):
     return table_of(
         [f"{n} ||| {text} ||| F= 0 ||| 0" for n, texts in enumerate(lists) for text in texts]
     )
+
+
+def same_weights(first, second, device):
+    """Bit for bit on a CPU. A GPU's sums differ from run to run, and training magnifies that."""
+    first, second = (load_file(f"{folder}/network.safetensors") for folder in (first, second))
+    share = 0.05 if device == "cuda" else 0
+    norm = np.linalg.norm
+    return all(norm(second[name] - array) <= share * norm(array) for name, array in first.items())
 
 
 def page(title, text, namespace=0, redirect=None, id=1):

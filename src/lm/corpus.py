@@ -72,7 +72,7 @@ class Corpus:
         if not file.stat().st_size:
             raise InputError(f"{source}: holds no words; give text with one sentence per line")
         checksum.update("\n".join(numbering).encode())
-        ids = np.asarray(np.memmap(file, np.int32, "r"))
+        ids = np.asarray(np.memmap(file, np.int32, "r+"))  # torch takes no read-only array
         tokens = Tokens(list(numbering), ids, offsets_of(np.concatenate(lengths)))
         words, counts = list(map(word_of, numbering)), tokens.word_counts()
 

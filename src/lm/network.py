@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
+from lm.lstm import Lstm
+
 if TYPE_CHECKING:
     from lm.factors.lexicon import Lexicon
     from lm.model import Model
@@ -30,7 +32,7 @@ class Network(nn.Module):
         )
         sizes = [sum(widths.values()), *architecture.layers]
         self.layers = nn.ModuleList(
-            nn.LSTM(sizes[n] + architecture.topic_size(n), size) for n, size in enumerate(sizes[1:])
+            Lstm(sizes[n] + architecture.topic_size(n), size) for n, size in enumerate(sizes[1:])
         )
         self.outputs = nn.ModuleDict(
             {factor: nn.Linear(sizes[-1], lexicon.size(factor)) for factor in architecture.outputs}

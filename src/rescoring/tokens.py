@@ -79,7 +79,11 @@ class Tokens:
     def word_counts(self) -> Ints:
         return tally(self.ids, len(self.words))
 
-    def take(self, rows: Ints) -> "Tokens":
+    def take(self, rows: Ints | slice) -> "Tokens":
+        """These sentences. A slice, which needs its start and stop, copies no words."""
+        if isinstance(rows, slice):
+            offsets = self.offsets[rows.start : rows.stop + 1]
+            return Tokens(self.words, self.ids[offsets[0] : offsets[-1]], offsets - offsets[0])
         lengths = self.offsets[rows + 1] - self.offsets[rows]
         ids = self.ids[ranges(self.offsets[rows], lengths)]
         return Tokens(self.words, ids, offsets_of(lengths))

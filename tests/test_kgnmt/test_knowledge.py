@@ -7,7 +7,7 @@ from wikirescore import set_threads
 
 
 @pytest.fixture(autouse=True)
-def one_thread():
+def one_thread(device):
     set_threads(1)  # the networks are too small for two to help
 
 

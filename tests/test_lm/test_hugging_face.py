@@ -7,6 +7,7 @@ from tests.helpers import table_of, write
 from wikirescore import InputError, Scoring, score
 
 transformers = pytest.importorskip("transformers")
+pytestmark = pytest.mark.usefixtures("device")
 
 # Each hypothesis as the list has it, and as the model should read it.
 LISTS = [

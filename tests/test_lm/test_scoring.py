@@ -9,7 +9,7 @@ import torch
 from lm.model import Model
 from lm.network import Network
 from lm.scoring.cpu import CpuBackend
-from lm.scoring.gpu import TorchBackend
+from lm.scoring.gpu.plain import TorchBackend
 from lm.scoring.scorer import LstmScorer
 from lm.scoring.tree import PrefixTree
 from lm.scoring.walk import TreeWalker
@@ -29,7 +29,8 @@ from wikirescore import (
     train_lm,
 )
 
-CPU = torch.device("cpu")
+pytestmark = pytest.mark.usefixtures("device")
+
 ODD_TEXTS = ["", "anna", "anna", "anna feeds", "zzz feeds the kulox .", "anna " * 200]
 
 
@@ -56,44 +57,25 @@ def tokens(toy):
 
 
 @pytest.mark.parametrize("batch_words", [1, 50, 1 << 16])
-@pytest.mark.parametrize(
-    "make_backend", [CpuBackend, lambda: TorchBackend(CPU)], ids=["cpu", "torch"]
-)
-def test_the_tree_equals_a_plain_forward_pass(toy, tokens, make_backend, batch_words):
-    model, backend = Model.load(toy / "lm"), make_backend()
-    backend.batch_words = batch_words
+@pytest.mark.parametrize("kind", ["numba", "torch"])
+def test_the_tree_equals_a_plain_forward_pass(toy, tokens, device, kind, batch_words):
+    model = Model.load(toy / "lm")
+    backend = CpuBackend() if kind == "numba" else TorchBackend(torch.device(device.name))
+    backend.batch_words, backend.batch_bytes = batch_words, 256 * batch_words
     found = TreeWalker(model, backend).log_probabilities(tokens, model.lexicon.encode(tokens.words))
     np.testing.assert_allclose(
         found, [plain_scores(model, line) for line in tokens.lines()], atol=1e-3
     )
 
 
-def test_the_fused_kernel_in_tritons_interpreter_equals_the_torch_path(toy, tokens):
-    pytest.importorskip("triton")
-    model, tokens = Model.load(toy / "lm"), tokens.take(np.arange(45))
-    classes = model.lexicon.encode(tokens.words)
-    fused, plain = (
-        TreeWalker(model, TorchBackend(CPU, f)).log_probabilities(tokens, classes)
-        for f in (True, False)
-    )
-    np.testing.assert_allclose(fused, plain, atol=0.05)
-    assert (fused != plain).any()
-
-
 @pytest.mark.parametrize("scale", [1, 60])
-@pytest.mark.parametrize("kind", ["cpu", "triton"])
-def test_normalisers_over_many_tiles_and_huge_logits(kind, scale):
-    if kind == "triton":
-        pytest.importorskip("triton")
-    backend = CpuBackend() if kind == "cpu" else TorchBackend(CPU, fused=True)
-    rng = np.random.default_rng(0)
-    hidden, weights = (
-        rng.normal(size=(n, 37)).astype(np.float16).astype(np.float32) for n in (301, 1300)
-    )
+def test_normalisers_over_many_tiles_and_huge_logits(scale):
+    backend, rng = CpuBackend(), np.random.default_rng(0)
+    hidden, weights = (rng.normal(size=(n, 37)).astype(np.float32) for n in (301, 1300))
     biases = (rng.normal(size=1300) * scale).astype(np.float32)
-    found = backend.normalisers(backend.put(hidden), backend.softmax(weights, biases))
+    found = backend.normalisers(hidden, backend.softmax(weights, biases))
     expected = torch.tensor(hidden.astype(float) @ weights.T + biases).logsumexp(1)
-    np.testing.assert_allclose(backend.get(found), expected, atol=1e-4)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_the_tree_has_one_edge_per_distinct_prefix():
@@ -167,11 +149,11 @@ def tiny(toy, out, epochs=1, wiki=None, **architecture):
     return Model.load(out)
 
 
-def test_right_to_left(toy, tokens):
+def test_right_to_left(toy, tokens, device):
     model = tiny(toy, "lm", 3, reverse=True)
     found = score(table_of_texts(tokens.lines()), "lm").column("LSTM0.word")
     np.testing.assert_allclose(
-        found, [plain_scores(model, line)[0] for line in tokens.lines()], atol=1e-3
+        found, [plain_scores(model, line)[0] for line in tokens.lines()], atol=device.tolerance
     )
     assert (
         np.diff(
@@ -184,7 +166,7 @@ def test_right_to_left(toy, tokens):
 
 
 @pytest.mark.parametrize(("connections", "space"), [(1, "tfidf"), (2, "lsa")])
-def test_topic_input(toy, tokens, connections, space):
+def test_topic_input(toy, tokens, device, connections, space):
     shutil.copytree(toy / "index", "index")
     retrieval = Retrieval(rank=space, vectors=space)
     model = tiny(toy, "lm", 3, "index", topic=retrieval, topic_connections=connections)
@@ -206,7 +188,7 @@ def test_topic_input(toy, tokens, connections, space):
         np.testing.assert_allclose(
             score(table, "lm", scoring=Scoring(topic_per=unit)).column("LSTM0.word"),
             expected,
-            atol=1e-3,
+            atol=device.tolerance,
         )
     assert (
         model.settings.best.perplexity["word"]

@@ -12,8 +12,10 @@ from lm.model import Model
 from lm.settings import PRESETS
 from lm.training import loop
 from lm.training.softmax import SampledSoftmax, exact_softmax
-from tests.helpers import write
+from tests.helpers import same_weights, write
 from wikirescore import Architecture, InputError, Training, train_lm
+
+pytestmark = pytest.mark.usefixtures("device")
 
 SMALL = Architecture(embedding=16, layers=(16, 16))
 # The toy language chooses among 4 subjects, 6 verbs and 20 nouns, and predicts 6.75 tokens.
@@ -24,10 +26,6 @@ def train(toy, out="lm", **training):
     return train_lm(
         toy / "text", out, architecture=SMALL, training=Training(**{"epochs": 2} | training)
     )
-
-
-def weights(folder):
-    return Path(folder, "network.safetensors").read_bytes()
 
 
 def test_perplexity_nears_the_languages_own(toy):
@@ -47,7 +45,7 @@ def test_the_papers_preset_learns(toy):
     )
 
 
-def test_a_resumed_run_equals_an_unbroken_one_and_seeds_differ(toy, monkeypatch):
+def test_a_resumed_run_equals_an_unbroken_one_and_seeds_differ(toy, device, monkeypatch):
     settings = {"batch_words": 400, "samples": 20, "dropout": 0.1}
     train(toy, "unbroken", **settings)
     train(toy, "other", seed=2, **settings)
@@ -66,7 +64,8 @@ def test_a_resumed_run_equals_an_unbroken_one_and_seeds_differ(toy, monkeypatch)
     assert not Path("lm").exists()
     train(toy, **settings)
     assert steps[29] == steps[30] == 29
-    assert weights("lm") == weights("unbroken") != weights("other")
+    assert same_weights("lm", "unbroken", device.name)
+    assert not same_weights("lm", "other", device.name)
     assert not Path("lm.partial").exists()
 
 
@@ -78,7 +77,9 @@ def test_training_stops_early_and_keeps_the_best_weights():
     assert settings.best == settings.history[-4] and len(settings.history) < 100
 
 
-def test_two_processes_under_torchrun(toy):
+def test_two_processes_under_torchrun(toy, device):
+    if device.name == "cuda" and torch.cuda.device_count() < 2:
+        pytest.skip("each process needs its own GPU")
     launch = [
         sys.executable,
         "-m",
@@ -88,7 +89,7 @@ def test_two_processes_under_torchrun(toy):
         "--master-addr",
         "127.0.0.1",
     ]
-    options = ["--out", "lm", "--layers", "16,16", "--epochs", "3", "--device", "cpu"]
+    options = ["--out", "lm", "--layers", "16,16", "--epochs", "3", "--device", device.name]
     done = subprocess.run(
         [*launch, "-m", "wikirescore", "train-lm", toy / "text", *options],
         capture_output=True,
@@ -111,7 +112,8 @@ def test_the_sampled_normaliser_and_its_gradient_are_right_on_average():
     sampled = SampledSoftmax(10_000 // np.arange(1, 201), 40, torch.device("cpu"))
 
     def sums_and_gradient(softmax):
-        logits, normalisers = softmax(layer, hidden, targets)
+        losses, normalisers = softmax(layer, hidden, targets)
+        logits = normalisers - losses
         gradient = torch.autograd.grad(normalisers.exp().sum() + 50 * logits.sum(), hidden)[0]
         return torch.cat([normalisers.exp().detach(), gradient.flatten()])
 
@@ -120,14 +122,14 @@ def test_the_sampled_normaliser_and_its_gradient_are_right_on_average():
     torch.testing.assert_close(mean, sums_and_gradient(exact_softmax), rtol=0.02, atol=2)
 
 
-def test_text_as_editors_save_it_trains_the_same_model(toy):
+def test_text_as_editors_save_it_trains_the_same_model(toy, device):
     lines = (toy / "text").read_text().splitlines()[:100]
     for name, text in (
         ("clean", "\n".join(lines) + "\n"),
         ("saved", "\ufeff" + " \r\n\r\n".join(lines).replace(" the", "\t the")),
     ):
         train_lm(write(f"{name}.txt", text), name, architecture=SMALL, training=Training(epochs=1))
-    assert weights("clean") == weights("saved")
+    assert same_weights("clean", "saved", device.name)
 
 
 def test_an_index_can_be_the_text(toy):

@@ -13,6 +13,8 @@ from wiki.topics.search import ARTICLE_BLOCK, Neighbours
 from wiki.topics.torch_search import search_in_torch
 from wikirescore import Retrieval, build_index
 
+pytestmark = pytest.mark.usefixtures("device")
+
 PAIRS = [("tfidf", "tfidf"), ("lsa", "tfidf"), ("lsa", "lsa"), ("lda", "tfidf"), ("lda", "lda")]
 WORDS = [
     a + b + c
@@ -71,19 +73,30 @@ def test_the_topic_vector_is_the_mean_of_the_nearest_articles_above_c(index, ran
 
 
 @pytest.mark.parametrize("rank", ["tfidf", "lsa"])
-def test_the_gpus_search_gives_the_cpus_results(index, rank):
+def test_the_gpus_search_gives_the_cpus_results(index, rank, device):
     retriever, sentences = (
-        index.retriever(Retrieval(rank=rank)),
+        index.retriever(Retrieval(rank=rank), "cpu"),
         Tokens.from_lines([*simulated_texts(30, 6, 1), ""]),
     )
     space, found = retriever.rank, Neighbours.none(31, 10, 0)
     blocks = (space.article_vectors(rows) for rows in np.split(np.arange(300), [7, 200]))
     search_in_torch(
-        blocks, space.embed(space.terms.vocabulary.counts(sentences)), found, torch.device("cpu")
+        blocks,
+        space.embed(space.terms.vocabulary.counts(sentences)),
+        found,
+        torch.device(device.name),
     )
     expected = retriever.nearest(sentences)
     np.testing.assert_allclose(found.similarities, expected.similarities, atol=1e-5)
     assert (found.articles == expected.articles).mean() > 0.98
+
+
+def test_the_gpus_search_gives_equal_articles_to_the_earlier(device):
+    articles, found = np.tile(np.eye(2, dtype=np.float32), (500, 1)), Neighbours.none(1, 3, 0)
+    search_in_torch(
+        [articles[:700], articles[700:]], articles[1:2], found, torch.device(device.name)
+    )
+    assert found.articles.tolist() == [[1, 3, 5]]
 
 
 def test_past_one_block_exact_search_stays_exact_and_approximate_search_is_close(

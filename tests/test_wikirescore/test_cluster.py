@@ -43,7 +43,7 @@ def test_every_step_gives_what_one_process_does(client, command, monkeypatch):
     def results(name, *options):
         steps = [
             f"build-wikicat {name} --dump wiki.xml --topics none",
-            "score dev.nbest --model lm consensus --no-cache",
+            "score dev.nbest --model lm consensus --no-cache --device cpu",
             f"tune dev.nbest --ref dev.ref --method mert --folds 0 --out {name}.json",
         ]
         found, counts = [], [done_by_workers(client)]
@@ -64,7 +64,7 @@ def test_every_step_gives_what_one_process_does(client, command, monkeypatch):
 
 
 def test_a_worker_killed_midway_changes_nothing(client, monkeypatch):
-    scoring = wikirescore.Scoring(cache=False)
+    scoring = wikirescore.Scoring(cache=False, device="cpu")
     expected = wikirescore.score("test.nbest", "lm", scoring=scoring).features.matrix
     mark, score = Path("killed").resolve(), sharding._score
 

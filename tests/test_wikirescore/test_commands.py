@@ -19,7 +19,7 @@ SCRIPTS = Path(sys.executable).parent
 
 
 @pytest.fixture
-def here(toy, tmp_path):
+def here(toy, tmp_path, device):
     shutil.copytree(toy, tmp_path, dirs_exist_ok=True)
 
 

@@ -10,7 +10,7 @@ import wikirescore
 from kgnmt.decoding.translator import Translator
 from lm.training import loop
 from tests.entity_world import recipe, write_world
-from tests.helpers import write
+from tests.helpers import same_weights, write
 from wikirescore import nmt
 
 SMALL = "--width 16 --heads 2 --feed-forward 16 --encoder-layers 1 --decoder-layers 1 --threads 1"
@@ -36,17 +36,19 @@ def trained(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def here(trained, tmp_path):
+def here(trained, tmp_path, device):
     shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
     write("test.fr", SOURCES)
 
 
 @pytest.mark.parametrize("model", ["bpe", "word"])
-def test_a_list_has_the_scores_that_the_scorer_gives(command, model):
+def test_a_list_has_the_scores_that_the_scorer_gives(command, device, model):
     assert command("nmt", "translate", model, "test.fr", "--nbest", 5, "--out", "list")[0] == 0
     table = wikirescore.score(wikirescore.read_nbest("list", source="test.fr"), model)
     assert np.diff(table.offsets).tolist()[:2] == [5, 1]
-    np.testing.assert_allclose(table.column("NMT0.text"), table.column("Translation0"), atol=1e-3)
+    np.testing.assert_allclose(
+        table.column("NMT0.text"), table.column("Translation0"), atol=device.tolerance
+    )
     assert (
         table.texts(table.first_choices())
         == command("nmt", "translate", model, "test.fr")[1].splitlines()
@@ -68,7 +70,7 @@ def test_tune_and_rescore_take_its_lists_and_its_models(command):
     ).score == pytest.approx(figures["tuned"])
 
 
-def test_the_inverse_scorer_is_the_other_directions_own():
+def test_the_inverse_scorer_is_the_other_directions_own(device):
     def scored(source, hypothesis, model):
         table = wikirescore.read_nbest(
             write("list", [f"0 ||| {hypothesis} ||| F= 0"]), source=write("source", [source])
@@ -77,7 +79,7 @@ def test_the_inverse_scorer_is_the_other_directions_own():
 
     french, english = "voici un fleuve .", "here is a town ."
     assert scored(french, english, "inverse:back") == pytest.approx(
-        scored(english, french, "back"), abs=1e-4
+        scored(english, french, "back"), abs=device.tolerance
     )
 
 
@@ -125,7 +127,7 @@ def test_bad_input_gets_one_message_before_any_work(command, line, message):
     assert message in error
 
 
-def test_an_interrupted_training_ends_as_an_unbroken_one_would(command, monkeypatch):
+def test_an_interrupted_training_ends_as_an_unbroken_one_would(command, device, monkeypatch):
     line = f"nmt train {DATA} --epochs 2 --system multitask --source-graph graph.tsv --out".split()
     command(*line, "whole")
     step = loop.Trainer._step
@@ -140,10 +142,7 @@ def test_an_interrupted_training_ends_as_an_unbroken_one_would(command, monkeypa
         patch.setattr(loop.Trainer, "_step", interrupted)
         assert command(*line, "broken")[0] == 130
     assert "resuming" in command(*line, "broken")[2]
-    assert (
-        Path("whole/network.safetensors").read_bytes()
-        == Path("broken/network.safetensors").read_bytes()
-    )
+    assert same_weights("whole", "broken", device.name)
     assert "already trained" in command(*line, "broken")[2]
 
 

@@ -19,16 +19,16 @@ def expected(folder):
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("weights", ["weights.json", "ngram-weights.json"])
-def test_weights_and_their_models(folder, weights):
+def test_weights_and_their_models(folder, weights, device):
     if "ngram" in weights:
         pytest.importorskip("kenlm")
     scores = rescore(folder / "list", folder / weights).scores
-    assert scores.tolist() == pytest.approx(expected(folder)[weights], abs=1e-3)
+    assert scores.tolist() == pytest.approx(expected(folder)[weights], abs=device.tolerance)
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("space", ["tfidf", "lsa", "lda"])
-def test_the_index(folder, space):
+def test_the_index(folder, space, device):
     found = label(
         folder / "index", ["Säulen aus Stein"], retrieval=Retrieval(rank=space, vectors=space)
     ).sentences[0]
@@ -40,6 +40,8 @@ def test_the_index(folder, space):
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("model", ["transformer", "rnn"])
-def test_translation_models(folder, model):
+def test_translation_models(folder, model, device):
     table = score(read_nbest(folder / "list", source=folder / "source"), folder / model)
-    assert table.column("NMT0.text").tolist() == pytest.approx(expected(folder)[model], abs=1e-3)
+    assert table.column("NMT0.text").tolist() == pytest.approx(
+        expected(folder)[model], abs=device.tolerance
+    )

@@ -20,7 +20,7 @@ def shared_scores(ready: Ready, sources: Tokens, targets: Tokens, sentences: Int
     """For many translations of each source. `sentences` holds each target's source."""
     scores, device = np.empty(len(targets)), ready.route.device
     with progress("scoring", len(targets), " hypotheses") as bar:
-        for rows in filter(len, batches(targets.offsets, TREE_UNITS[device.type])):
+        for rows in batches(targets.offsets, TREE_UNITS[device.type]):
             distinct, roots = np.unique(sentences[rows], return_inverse=True)
             part, stepper = targets.take(rows), Stepper(ready, sources.take(distinct))
             tree = PrefixTree.build(part.ids.astype(np.int32), part.offsets, roots)
@@ -33,7 +33,7 @@ def shared_scores(ready: Ready, sources: Tokens, targets: Tokens, sentences: Int
                 )
                 parents, units = tree.parents[onward], tree.symbols[onward]
             scores[rows] = tree.path_sums(torch.cat(found).cpu().numpy()[:, None])[:, 0]
-            bar.update(len(rows))
+            bar.update(len(part))
     return scores
 
 

@@ -65,9 +65,8 @@ class InverseScorer(NmtScorer):
         translator, model = self.translator, self.translator.model
         outputs = self._sources(table, model.target).take(group_of(table.offsets))
         outputs = outputs.reversed() if translator.reverse else outputs
-        return {
-            "text": paired_scores(translator.ready, self._hypotheses(table, model.source), outputs)
-        }
+        ready = translator.ready(len(outputs.ids))
+        return {"text": paired_scores(ready, self._hypotheses(table, model.source), outputs)}
 
 
 def _as_trained(text: Tokens, tokenised: bool, side: Side, language: str) -> Tokens:

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from kgnmt.network.routes import Route
+from kgnmt.network.routes import Route, padded
 from lm.packed import pack_products
 from lm.scoring.sources import Sources
 from rescoring.arrays import Ints
@@ -34,7 +34,7 @@ class Stepper:
 
     def __init__(self, ready: Ready, sources: Tokens, aligns: bool = False) -> None:
         self.route, self.output, self.aligns = ready.route, ready.output, aligns
-        encoded, mask = self.route.encode(sources)
+        encoded, mask = self.route.encode(padded(sources, self.route.device))
         memories, self.past = self.route.decoder.start(encoded, mask)
         self.sources = Sources(mask, memories)
         self.attention: Tensor | None = None

@@ -1,7 +1,6 @@
 """A stored system at work: text in, translations or scores out."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,9 @@ from kgnmt.model import Model
 from kgnmt.network.routes import TRANSLATION
 from kgnmt.settings import Search
 from kgnmt.text.side import Side
+from lm.scoring.tree import sharing
 from rescoring.arrays import Floats, Ints
-from rescoring.devices import torch_device
+from rescoring.devices import check_device, torch_device
 from rescoring.errors import InputError
 from rescoring.files import AnyPath
 from rescoring.tokens import Tokens
@@ -41,12 +41,21 @@ def encode(side: Side, text: Tokens, origin: AnyPath, lines: Ints | None = None)
 class Translator:
     def __init__(self, path: AnyPath, device: str = "auto", bfloat16: bool = False) -> None:
         self.model = Model.load(path)
-        self.model.network.to(torch_device(device))
-        self.reverse, self.bfloat16 = self.model.settings.recipe.reverse, bfloat16
+        check_device(device)
+        self.device = device
+        self.bfloat16 = bfloat16
+        self.reverse = self.model.settings.recipe.reverse
+        self._ready: dict[str, Ready] = {}
 
-    @cached_property
-    def ready(self) -> Ready:
-        return Ready.of(self.model.network.routes[TRANSLATION], self.bfloat16)
+    def ready(self, steps: float, route: str = TRANSLATION) -> Ready:
+        """A route of the network, on the device that suits its first job's decoder steps."""
+        network = self.model.network
+        if not self._ready:
+            weights = sum(weight.numel() for weight in network.parameters())
+            network.to(torch_device(self.device, steps * weights))
+        if route not in self._ready:
+            self._ready[route] = Ready.of(network.routes[route], self.bfloat16)
+        return self._ready[route]
 
     def translate(
         self,
@@ -63,7 +72,8 @@ class Translator:
         text, dictionary = Tokens.from_lines(lines), dictionary or {}
         sources, filled = encode(self.model.source, text, origin), np.flatnonzero(text.lengths)
         copies = search.copy and self.model.settings.system.units == "word"
-        found = beam_search(self.ready, sources.take(filled), search, aligns=copies)
+        ready = self.ready(len(sources.ids) * search.beam)
+        found = beam_search(ready, sources.take(filled), search, aligns=copies)
         words = sentences_of(self.model.source.words(text.take(filled)))
         results = [[Translation("", 0, 0, [])] for _ in lines]
         for row, candidates, source in zip(filled, found, words, strict=True):
@@ -80,7 +90,8 @@ class Translator:
     def score(self, sources: Tokens, targets: Tokens, sentences: Ints) -> Floats:
         """Log-probabilities of encoded translations. `sentences` holds each one's source."""
         targets = targets.reversed() if self.reverse else targets
-        return shared_scores(self.ready, sources, targets, sentences)
+        ready = self.ready(len(targets.ids) / sharing(targets))
+        return shared_scores(ready, sources, targets, sentences)
 
     def scored_as_text(
         self, lines: Sequence[str], found: list[list[Translation]]

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from kgnmt.decoding.beam import beam_search
-from kgnmt.decoding.stepper import Ready
 from kgnmt.decoding.translator import Translator
 from kgnmt.graph.triples import Graph
 from kgnmt.network.routes import TRANSLATION
@@ -120,7 +119,7 @@ def _ranks(translator: Translator, route: str, graph: Graph) -> Ints:
         return torch.from_numpy(mask)
 
     found = beam_search(
-        Ready.of(model.network.routes[route]),
+        translator.ready(len(graph.triples) * BEAM * encoded.lengths.mean(), route),
         reads.encode(Tokens.from_lines(graph.questions()[0])),
         Search(beam=BEAM, length_penalty=0),
         allowed=allowed,

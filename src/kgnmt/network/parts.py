@@ -19,6 +19,8 @@ class Dropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.dropped):
             return x
+        if not x.is_cpu:
+            return nn.functional.dropout(x, self.dropped / 256)
         bits = torch.empty((x.numel() + 7) // 8, dtype=torch.int64, device=x.device)
         bytes_ = bits.random_(-(1 << 63), None).view(torch.uint8)[: x.numel()].view(x.shape)
         kept = bytes_.clamp_(self.dropped - 1, self.dropped).sub_(self.dropped - 1)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from kgnmt.network.parts import Dropout, Step, output_norm
 from kgnmt.settings import Size
+from lm.lstm import Lstm
 from lm.scoring.sources import Sources
 
 LAYERS = 2
@@ -16,7 +17,7 @@ class Encoder(nn.Module):
     def __init__(self, size: Size, dropout: float) -> None:
         super().__init__()
         self.forwards, self.backwards = (
-            nn.ModuleList(nn.LSTM(size.width, size.width // 2) for _ in range(LAYERS))
+            nn.ModuleList(Lstm(size.width, size.width // 2) for _ in range(LAYERS))
             for _ in range(2)
         )
         self.norm, self.drop = nn.LayerNorm(size.width), Dropout(dropout)
@@ -42,7 +43,7 @@ class Decoder(nn.Module):
         super().__init__()
         width = size.width
         self.first_state, self.query = nn.Linear(width, 2 * LAYERS * width), nn.Linear(width, width)
-        self.lower, self.upper = (nn.LSTM(width, width, batch_first=True) for _ in range(LAYERS))
+        self.lower, self.upper = (Lstm(width, width, batch_first=True) for _ in range(LAYERS))
         self.context = nn.Linear(width, width)
         self.query_norm, self.norm = nn.LayerNorm(width), output_norm(width)
         self.drop = Dropout(dropout)

@@ -11,18 +11,16 @@ from kgnmt.network import recurrent, transformer
 from kgnmt.network.parts import Embedding
 from kgnmt.settings import Size
 from kgnmt.text.side import END, Side
+from lm.training.batches import DeviceText, Padded
 from rescoring.tokens import Tokens
 
 KINDS: dict[str, Any] = {"transformer": transformer, "rnn": recurrent}
 TRANSLATION = "translation"
 
 
-def padded(sentences: Tokens, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Each sentence and its END as (batch, time), and where those lie."""
-    steps, lengths = np.arange(sentences.lengths.max() + 1), sentences.lengths[:, None]
-    ids = np.full((len(sentences), len(steps)), END, np.int64)
-    ids[steps < lengths] = sentences.ids
-    return torch.as_tensor(ids, device=device), torch.as_tensor(steps <= lengths, device=device)
+def padded(sentences: Tokens, device: torch.device) -> Padded:
+    """All the sentences as one batch."""
+    return DeviceText(sentences, device, END).padded(np.arange(len(sentences)), rounded=False)
 
 
 @dataclass(frozen=True)
@@ -36,16 +34,21 @@ class Route:
     def device(self) -> torch.device:
         return self.reads.weight.device
 
-    def encode(self, sources: Tokens) -> tuple[Tensor, Tensor]:
-        ids, mask = padded(sources, self.device)
-        return self.encoder(self.reads(ids), mask), mask
+    def encode(self, sources: Padded) -> tuple[Tensor, Tensor]:
+        """The encoder's states, and the sources' mask."""
+        return self.encoder(self.reads(sources.ids), sources.mask), sources.mask
+
+    def decode(self, sources: Padded, target_ids: Tensor) -> Tensor:
+        """The state before each place of the flattened targets, padding included."""
+        before = self.writes(target_ids.roll(1, 1))  # the last place always holds END
+        return self.decoder(before, *self.encode(sources)).flatten(0, 1)
 
     def states(self, sources: Tokens, targets: Tokens) -> tuple[Tensor, Tensor]:
         """The state before each target unit and END, in order, and those units."""
         ids, mask = padded(targets, self.device)
-        states = self.decoder(self.writes(ids.roll(1, 1)), *self.encode(sources))
+        states = self.decode(padded(sources, self.device), ids)
         real = mask.flatten().nonzero()[:, 0]
-        return states.flatten(0, 1).index_select(0, real), ids.flatten()[real]
+        return states.index_select(0, real), ids.flatten()[real]
 
 
 class Network(nn.Module):

@@ -14,7 +14,7 @@ from kgnmt.training.constraint import RelationConstraint
 from kgnmt.training.material import Material, Pairs
 from kgnmt.training.prepare import Prepared, prepare
 from kgnmt.training.task import Tasks
-from lm.training.loop import Trainer
+from lm.training.loop import Trainer, multiply_adds
 from lm.training.team import Team
 from rescoring.progress import log
 from rescoring.staging import check_replaceable, publish, workspace
@@ -42,11 +42,13 @@ def train(
         torch.manual_seed(recipe.training.seed % (1 << 63))
         dropout = recipe.training.dropout or 0
         network = Network(system.network, recipe.size, source, target, reasons, dropout)
-        tasks = _tasks(network, material, prepared, recipe).to(team.device)
+        words = len(material.training.target.ids)
+        chosen = team.device(multiply_adds(network, words, recipe.training))
+        tasks = _tasks(network.to(chosen), material, prepared, recipe)
         log.info(
             f"{system.name}: {len(material.training):,} pairs; {len(source):,} source and "
             f"{len(target):,} target units; {sum(w.numel() for w in network.parameters()):,} "
-            f"weights; {recipe.training.epochs} epoch(s) on {team.device}"
+            f"weights; {recipe.training.epochs} epoch(s) on {chosen}"
         )
         checkpoint = Path(where, f"{team.size}.safetensors")
         position = Trainer(tasks, tasks, recipe.training, checkpoint, team).run()
@@ -71,7 +73,7 @@ def _tasks(
         embedding = network.embedding(name)
         if each.first_vectors:
             first = torch.from_numpy(np.stack(list(each.first_vectors.values())))
-            embedding.weight.data[list(each.first_vectors)] = first
+            embedding.weight.data[list(each.first_vectors)] = first.to(embedding.weight.device)
         if each.entity_vectors is not None:
             embedding.entities[1:] = torch.from_numpy(each.entity_vectors)
         if each.questions:

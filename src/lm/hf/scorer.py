@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from lm.packed import pack_products
-from lm.scoring.tree import PrefixTree, batches
+from lm.scoring.tree import PrefixTree, batches, sharing
 from rescoring.arrays import Floats, Ints, group_of, offsets_of
-from rescoring.devices import torch_device
+from rescoring.devices import check_device, torch_device
 from rescoring.errors import InputError, import_extra
 from rescoring.files import checksum
 from rescoring.progress import progress
@@ -43,7 +43,10 @@ class HuggingFaceScorer:
         self.transformers.logging.set_verbosity_error()
         self.transformers.logging.disable_progress_bar()
         self.name, self.language, self.prompt = name, language, prompt
-        self.device, self.bfloat16 = torch_device(device), bfloat16
+        check_device(device)
+        self.device = device
+        self.bfloat16 = bfloat16
+        self._model: Any = None
         self.config = self._load("AutoConfig")
         self.needs_sources = self.config.is_encoder_decoder
         files = sorted(path for path in Path(name).glob("*") if path.is_file())
@@ -67,14 +70,18 @@ class HuggingFaceScorer:
     def tokenizer(self) -> Any:
         return self._load("AutoTokenizer")
 
-    @cached_property
-    def model(self) -> Any:
-        loader = "AutoModelForSeq2SeqLM" if self.needs_sources else "AutoModelForCausalLM"
-        model = self._load(loader, use_safetensors=True, dtype=torch.float32).to(self.device).eval()
-        pack_products(model, model.get_output_embeddings(), self.bfloat16)
-        if self.needs_sources:
-            self.walk.share_sources(model)
-        return model
+    def _model_for(self, pieces: Tokens) -> Any:
+        """The model, on the device that suits the first text that it scores."""
+        if self._model is None:
+            loader = "AutoModelForSeq2SeqLM" if self.needs_sources else "AutoModelForCausalLM"
+            model = self._load(loader, use_safetensors=True, dtype=torch.float32).eval()
+            steps = (len(pieces.ids) + len(pieces)) / sharing(pieces)
+            model.to(torch_device(self.device, steps * model.num_parameters()))
+            pack_products(model, model.get_output_embeddings(), self.bfloat16)
+            if self.needs_sources:
+                self.walk.share_sources(model)
+            self._model = model
+        return self._model
 
     def score(self, table: Table) -> dict[str, Floats]:
         sources = self._sources(table) if self.needs_sources else None
@@ -134,26 +141,26 @@ class HuggingFaceScorer:
     def log_probabilities(
         self, pieces: Tokens, sentences: Ints, sources: list[str] | None
     ) -> Floats:
+        model = self._model_for(pieces)
         token_bytes = 8 * self.config.num_hidden_layers * self.config.hidden_size
         scores = np.empty(len(pieces))
         with progress("scoring", len(pieces), " hypotheses") as bar:
-            for rows in batches(pieces.offsets, CACHE_BYTES[self.device.type] // token_bytes):
-                part, roots = pieces.take(rows), np.zeros(len(rows), np.int64)
+            for rows in batches(pieces.offsets, CACHE_BYTES[model.device.type] // token_bytes):
+                part = pieces.take(rows)
+                roots = np.zeros(len(part), np.int64)
                 encoded: tuple[Tensor, ...] = ()
                 if sources:
                     distinct, roots = np.unique(sentences[rows], return_inverse=True)
-                    encoded = self._encoded([sources[sentence] for sentence in distinct])
+                    encoded = self._encoded(model, [sources[sentence] for sentence in distinct])
                 tree = PrefixTree.build(part.ids + 1, part.offsets, roots)
                 edges = self.walk.edge_scores(
-                    self.model, tree, self.boundaries, roots.max() + 1, encoded
+                    model, tree, self.boundaries, roots.max() + 1, encoded
                 )
                 scores[rows] = tree.path_sums(edges[:, None])[:, 0]
-                bar.update(len(rows))
+                bar.update(len(part))
         return scores
 
-    def _encoded(self, sources: list[str]) -> tuple[Tensor, ...]:
-        batch = self.tokenizer(sources, padding=True, return_tensors="pt").to(self.device)
-        output = self.model.get_encoder()(
-            input_ids=batch.input_ids, attention_mask=batch.attention_mask
-        )
+    def _encoded(self, model: Any, sources: list[str]) -> tuple[Tensor, ...]:
+        batch = self.tokenizer(sources, padding=True, return_tensors="pt").to(model.device)
+        output = model.get_encoder()(input_ids=batch.input_ids, attention_mask=batch.attention_mask)
         return output[0], batch.attention_mask

@@ -1,24 +1,37 @@
-"""The arithmetic that scoring needs from a device."""
+"""What scoring needs from a device: prefix trees, and the LSTM's arithmetic."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from lm.scoring.tree import Tree
 from rescoring.arrays import Floats, Ints
+from rescoring.tokens import Tokens
 
 Array = Any  # a numpy array or a torch tensor: both can be indexed, added and sliced
 
 
 class Backend(Protocol):
-    batch_words: int  # how many words of hypotheses one tree may hold
+    """A device's arrays stay there from `put` or `tree` until the tree sums them."""
 
-    def put(self, array: NDArray[Any]) -> Array: ...
+    def put(self, array: NDArray[Any]) -> Array:
+        """Copy an array to the device."""
 
-    def get(self, array: Array) -> Floats: ...
+    def zeros(self, rows: int, columns: int) -> Array:
+        """A float32 matrix."""
 
-    def map(self, function: Callable[[Ints], Floats], parts: Iterable[Ints]) -> Iterator[Floats]:
-        """Run the function on each part, in parallel where that helps."""
+    def arange(self, count: int) -> Array:
+        """The numbers below `count`."""
+
+    def batches(self, offsets: Ints, units: int) -> list[slice]:
+        """Runs of sentences that fit in memory together. `units` is the sum of the layer sizes."""
+
+    def map(self, function: Callable[[slice], Floats], parts: Iterable[slice]) -> Iterator[Floats]:
+        """Run the function on each batch, in parallel where that helps."""
+
+    def tree(self, sentences: Tokens, symbols: Array, roots: Ints | None, reverse: bool) -> Tree:
+        """The prefix tree. `symbols` has each word's, and `roots` each sentence's root."""
 
     def matrix(self, weights: Floats) -> Any:
         """Prepare an (outputs, inputs) matrix for `product`."""

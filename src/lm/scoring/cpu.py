@@ -6,15 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lm.scoring.tree import PrefixTree, batches
 from rescoring.arrays import Floats, Ints
 from rescoring.compiled import inlined, vector_kernel
 from rescoring.fast_math import exp
 from rescoring.simd import PANEL, TILE_ROWS, multiply, pack
-from rescoring.threads import in_parallel
+from rescoring.threads import in_parallel, thread_count
+from rescoring.tokens import Tokens
 
 # One block of logits, with its states and weights, stays in the second-level cache.
 BLOCK_ROWS, BLOCK_CLASSES = 144, 512
 WHOLE_VECTORS = 128
+MIN_BATCH_WORDS = 1 << 14
 ONE, TWO = np.float32(1), np.float32(2)
 NEVER = np.float32(-1e30)
 assert BLOCK_ROWS % TILE_ROWS == 0 and BLOCK_CLASSES % PANEL == 0
@@ -27,16 +30,34 @@ class Softmax(NamedTuple):
 
 
 class CpuBackend:
+    """See lm.scoring.backend.Backend for what each method does."""
+
     batch_words = 1 << 16
 
     def put(self, array: NDArray[Any]) -> NDArray[Any]:
         return array
 
-    def get(self, array: Floats) -> Floats:
-        return array
+    def zeros(self, rows: int, columns: int) -> Floats:
+        return np.zeros((rows, columns), np.float32)
 
-    def map(self, function: Callable[[Ints], Floats], parts: Iterable[Ints]) -> Iterator[Floats]:
+    def arange(self, count: int) -> Ints:
+        return np.arange(count)
+
+    def batches(self, offsets: Ints, units: int) -> list[slice]:
+        thread_share = (int(offsets[-1]) + len(offsets)) // thread_count() + 1
+        return batches(offsets, min(self.batch_words, max(MIN_BATCH_WORDS, thread_share)))
+
+    def map(self, function: Callable[[slice], Floats], parts: Iterable[slice]) -> Iterator[Floats]:
         return in_parallel(function, parts)
+
+    def tree(
+        self, sentences: Tokens, symbols: Ints, roots: Ints | None, reverse: bool
+    ) -> PrefixTree:
+        if reverse:
+            sentences = sentences.reversed()
+        if roots is None:
+            roots = np.zeros(len(sentences), np.int64)
+        return PrefixTree.build(symbols[sentences.ids], sentences.offsets, roots)
 
     def matrix(self, weights: Floats) -> Floats:
         return pack(weights)

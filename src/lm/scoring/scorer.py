@@ -8,8 +8,8 @@ import numpy as np
 
 from lm.factors.lexicon import OTHER
 from lm.model import MODEL, Model, ModelSettings
-from lm.scoring.backend import Backend
 from lm.scoring.cpu import CpuBackend
+from lm.scoring.tree import sharing
 from lm.scoring.walk import Topics, TreeWalker
 from lm.settings import TOPIC_UNITS
 from rescoring.arrays import Bools, Floats, group_of, group_sums
@@ -24,14 +24,6 @@ from wiki.index import Index
 
 if TYPE_CHECKING:
     from wiki.topics.retriever import Retriever
-
-
-def choose_backend(device: str) -> Backend:
-    if not wants_gpu(device):
-        return CpuBackend()
-    from lm.scoring.gpu import TorchBackend
-
-    return TorchBackend(torch_device(device))
 
 
 class LstmScorer:
@@ -59,15 +51,34 @@ class LstmScorer:
             [folder.fingerprint, self.normalise, self.retriever and topic_per]
         )
 
+    @property
+    def precision(self) -> str:
+        """Keeps a GPU's half-precision scores apart from exact ones in the cache."""
+        return "float32" if self.device == "cpu" else "float16 on a GPU"
+
     @cached_property
-    def walker(self) -> TreeWalker:
-        return TreeWalker(self.model, choose_backend(self.device), self.normalise)
+    def _cpu_walker(self) -> TreeWalker:
+        return TreeWalker(self.model, CpuBackend(), self.normalise)
+
+    @cached_property
+    def _gpu_walker(self) -> TreeWalker:
+        from lm.scoring.gpu.choose import gpu_walker
+
+        return gpu_walker(self.model, torch_device(self.device), self.normalise)
+
+    def multiply_adds(self, tokens: Tokens) -> float:
+        """About how much arithmetic these sentences take."""
+        used = ("layers.", "outputs.") if self.normalise else ("layers.",)
+        weights = sum(a.size for name, a in self.model.arrays.items() if name.startswith(used))
+        return weights * (len(tokens.ids) + len(tokens)) / sharing(tokens)
 
     def score(self, table: Table) -> dict[str, Floats]:
         tokens = self.model.lexicon.tokens_of(table)
         classes = self.model.lexicon.encode(tokens.words)
         unknown = group_sums((classes["word"] == OTHER)[tokens.ids], tokens.offsets)
-        scores = self.walker.log_probabilities(tokens, classes, self._topics(table))
+        on_gpu = wants_gpu(self.device, self.multiply_adds(tokens))
+        walker = self._gpu_walker if on_gpu else self._cpu_walker
+        scores = walker.log_probabilities(tokens, classes, self._topics(table))
         return {
             **dict(zip(self.settings.architecture.outputs, scores.T, strict=True)),
             UNKNOWN: unknown,

@@ -1,13 +1,31 @@
 """The prefix tree of some sentences, laid out one depth after another."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Protocol
 
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
 from rescoring.compiled import FREE, hash_keys, kernel, slot_of
+from rescoring.tokens import Tokens
 
 END = 0  # also the class of the sentence boundary, under every factor
+SAMPLE_WORDS = 50_000
+
+
+class Tree(Protocol):
+    """A PrefixTree, whose arrays may be on a GPU."""
+
+    @property
+    def parents(self) -> Any: ...
+
+    @property
+    def symbols(self) -> Any: ...
+
+    def levels(self) -> list[tuple[slice, slice]]: ...
+
+    def path_sums(self, values: Any) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -30,19 +48,39 @@ class PrefixTree:
 
     def levels(self) -> list[tuple[slice, slice]]:
         """For each depth, all its edges and those of them that lead on."""
-        starts, middles = self.bounds.T.tolist()
-        spans = zip(starts, middles, starts[1:], strict=False)
-        return [(slice(start, end), slice(start, middle)) for start, middle, end in spans]
+        return levels_of(self.bounds.tolist())
 
     def path_sums(self, values: Floats) -> Floats:
         """Sum values, given as (edges, columns), along each sentence."""
         return _accumulate(values.astype(np.float64), self.parents, self.bounds)[self.last_edges]
 
 
-def batches(offsets: Ints, words: int) -> list[Ints]:
-    """Runs of neighbouring sentences, which share the most, of about this many words and ends."""
-    rows = np.arange(len(offsets) - 1)
-    return np.split(rows, np.flatnonzero(np.diff((offsets[:-1] + rows) // max(1, words))) + 1)
+def levels_of(bounds: list[list[int]]) -> list[tuple[slice, slice]]:
+    """A tree's levels, from its bounds."""
+    return [
+        (slice(start, end), slice(start, middle)) for (start, middle), (end, _) in pairwise(bounds)
+    ]
+
+
+def batches(offsets: Ints, words: int, sentence_words: int = 1) -> list[slice]:
+    """Runs of neighbouring sentences, which share the most, of about this many words each.
+
+    Besides its own words, each sentence counts as `sentence_words`.
+    """
+    count = len(offsets) - 1
+    sizes = offsets + np.arange(0, (count + 1) * sentence_words, sentence_words)
+    cuts = np.searchsorted(sizes, np.arange(0, sizes[-1], max(1, words)))
+    return [slice(start, stop) for start, stop in pairwise(sorted({*cuts.tolist(), count}))]
+
+
+def sharing(tokens: Tokens) -> float:
+    """How many words and ends one edge of their tree stands for, judging by the first ones."""
+    if not len(tokens):
+        return 1
+    sample = tokens.take(batches(tokens.offsets, SAMPLE_WORDS)[0])
+    symbols = sample.ids.astype(np.int32) + 1
+    tree = PrefixTree.build(symbols, sample.offsets, np.zeros(len(sample), np.int64))
+    return (len(sample.ids) + len(sample)) / len(tree.parents)
 
 
 @kernel

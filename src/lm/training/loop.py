@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import msgspec
 import numpy as np
@@ -15,9 +15,9 @@ from torch import Tensor, nn
 
 from lm.model import Validation
 from lm.settings import Training
+from lm.training.step import Batch, Step
 from lm.training.team import Team
 from rescoring.arrays import Ints
-from rescoring.devices import has_bfloat16
 from rescoring.errors import InputError
 from rescoring.files import write_whole
 from rescoring.progress import log, progress
@@ -30,10 +30,20 @@ class Task(Protocol):
     def batches(self, rng: np.random.Generator) -> Sequence[Ints]:
         """One pass over the training rows. Every pass has the same number of batches."""
 
-    def loss(self, rows: Ints) -> Tensor: ...
+    def batch(self, rows: Ints) -> Batch:
+        """The inputs of each loss for these rows, on the device."""
+
+    def loss(self, name: str, *inputs: Tensor) -> Tensor:
+        """One of the losses, whose sum is minimised."""
 
     def perplexity(self) -> dict[str, float]:
         """On held-out data. The weights with the least product of these are kept."""
+
+
+def multiply_adds(module: nn.Module, words: int, settings: Training) -> float:
+    """About how much arithmetic training takes. The backward pass is twice the forward one."""
+    weights = sum(weight.numel() for weight in module.parameters())
+    return 3.0 * weights * words * (settings.epochs or 1)
 
 
 class Position(msgspec.Struct):
@@ -53,8 +63,8 @@ class Trainer:
     ) -> None:
         self.module, self.task, self.settings = module, task, settings
         self.checkpoint, self.team = checkpoint, team
-        self.mixed = settings.mixed_precision and has_bfloat16(team.device)
-        self.optimiser = _optimiser(module, settings)
+        self.step = Step(module, task.loss, settings, team)
+        self.optimiser = self.step.optimiser
         self.position = Position()
         self.best_weights: dict[str, Tensor] = {}
         self.epoch_steps = math.ceil(len(self._batches(0)) / team.size)
@@ -90,19 +100,10 @@ class Trainer:
 
     def _step(self, rows: Ints) -> None:
         turn = self.position.step * self.team.size + self.team.rank
-        torch.manual_seed((self.settings.seed * 1_000_003 + turn) % (1 << 63))
+        self.step.seed((self.settings.seed * 1_000_003 + turn) % (1 << 63))
         done = (self.position.step + 0.5) / self.steps
-        for group in self.optimiser.param_groups:
-            group["lr"] = self.settings.learning_rate * min(done / self.settings.warm_up, 1 - done)
-        with torch.autocast(self.team.device.type, torch.bfloat16, enabled=self.mixed):
-            loss = self.task.loss(rows)
-        self.optimiser.zero_grad()
-        loss.backward()
-        self.team.average(
-            weight.grad for weight in self.module.parameters() if weight.grad is not None
-        )
-        nn.utils.clip_grad_norm_(self.module.parameters(), 1.0, foreach=True)
-        self.optimiser.step()
+        rate = self.settings.learning_rate * min(done / self.settings.warm_up, 1 - done)
+        self.step(self.task.batch(rows), rate)
 
     def _validate(self) -> dict[str, float]:
         self.module.eval()
@@ -157,15 +158,3 @@ class Trainer:
         states = {int(number): state for number, state in groups.items()}
         self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": states})
         log.info(f"resuming at {self.position.step / self.steps:.0%} of the training")
-
-
-def _optimiser(module: nn.Module, settings: Training) -> torch.optim.Optimizer:
-    matrices = [weight for weight in module.parameters() if weight.dim() > 1]
-    biases = [weight for weight in module.parameters() if weight.dim() <= 1]
-    groups: list[dict[str, Any]] = [
-        {"params": matrices, "weight_decay": settings.weight_decay or 0},
-        {"params": biases, "weight_decay": 0},
-    ]
-    if settings.optimiser == "sgd":
-        return torch.optim.SGD(groups, settings.learning_rate)
-    return torch.optim.AdamW(groups, settings.learning_rate, (0.9, 0.99), fused=True)

@@ -6,6 +6,10 @@ from torch import Tensor, nn
 
 from rescoring.arrays import Ints
 
+# With fewer classes than this, the full softmax is quicker. On a GPU it is a few kernels, and the
+# sampled one is dozens.
+MIN_CLASSES_PER_SAMPLE = {"cpu": 1.5, "cuda": 32}
+
 
 class SampledSoftmax:
     """Each class is drawn with its own probability, and weighted by the inverse of that.
@@ -15,7 +19,7 @@ class SampledSoftmax:
     """
 
     def __init__(self, counts: Ints, samples: int, device: torch.device) -> None:
-        self.is_exact = not 0 < 1.5 * samples < len(counts)
+        self.is_exact = not 0 < MIN_CLASSES_PER_SAMPLE[device.type] * samples < len(counts)
         chances = (counts + 1.0) ** 0.75
         for _ in range(0 if self.is_exact else 50):
             chances = np.minimum(1, chances * samples / chances.sum())
@@ -24,11 +28,12 @@ class SampledSoftmax:
         self.ends = torch.tensor(np.cumsum(chances), device=device)
 
     def __call__(self, layer: nn.Linear, hidden: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Each target's logit, and each row's log-normaliser."""
+        """Each target's cross-entropy, and each row's log-normaliser."""
         if self.is_exact:
             return exact_softmax(layer, hidden, targets)
         # Evenly spaced points on the summed chances draw a fixed number, which keeps shapes fixed.
-        points = torch.arange(self.samples, device=targets.device) + torch.rand(()).item()
+        offset = torch.rand((), device=targets.device)
+        points = torch.arange(self.samples, device=targets.device) + offset
         drawn = torch.searchsorted(self.ends, points.double()).clamp(max=len(self.ends) - 1)
         rows = torch.cat([drawn, targets])
         sizes = [len(drawn), len(targets)]
@@ -41,9 +46,8 @@ class SampledSoftmax:
 
         # The target counts once, at its exact value, whether or not it was drawn.
         column = torch.searchsorted(drawn, targets).clamp(max=len(drawn) - 1)
-        return target_logits, _Normaliser.apply(
-            logits, target_logits, column, drawn[column] == targets
-        )
+        normalisers = _Normaliser.apply(logits, target_logits, column, drawn[column] == targets)
+        return normalisers - target_logits, normalisers
 
 
 class _Normaliser(torch.autograd.Function):
@@ -67,7 +71,8 @@ class _Normaliser(torch.autograd.Function):
 
 
 def exact_softmax(layer: nn.Linear, hidden: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Each target's cross-entropy, and each row's log-normaliser."""
     logits = layer(hidden).float()
     target_logits = logits.gather(1, targets[:, None])[:, 0]
     loss = nn.functional.cross_entropy(logits, targets, reduction="none")
-    return target_logits, target_logits + loss
+    return loss, target_logits + loss

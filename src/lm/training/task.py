@@ -1,6 +1,6 @@
 """Next-word prediction: the language model's loss and perplexity."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import numpy as np
@@ -11,14 +11,18 @@ from lm.corpus import Corpus
 from lm.factors.lexicon import BOUNDARY, Lexicon
 from lm.network import Network
 from lm.settings import Training
-from lm.training.batches import Batch, group_by_length
+from lm.training.batches import DeviceText, filled, group_by_length, predictions, send
 from lm.training.softmax import SampledSoftmax, exact_softmax
+from lm.training.step import Batch
 from rescoring.arrays import Floats, Ints
 
 FACTOR_WEIGHT = 0.5  # of each other factor's loss, beside the word's
+VALIDATION_WORDS = {"cpu": 512, "cuda": 4096}
 
 
 class Prediction:
+    """The task of a network that is already on its device. `topics` gives sentences' vectors."""
+
     def __init__(
         self,
         network: Network,
@@ -27,20 +31,24 @@ class Prediction:
         settings: Training,
         topics: Callable[[Ints], Floats] | None = None,
     ) -> None:
-        self.network, self.tokens, self.settings, self.topics = (
-            network,
-            corpus.tokens,
-            settings,
-            topics,
-        )
+        self.network = network
+        self.tokens = corpus.tokens
+        self.settings = settings
+        self.topics = topics
         self.device = next(network.parameters()).device
         self.batch_words = settings.batch_words or 1
-        self.classes = lexicon.encode(corpus.tokens.words)
         self.training_rows, self.validation_rows = corpus.split()
+        # One more word stands for the boundary.
+        self.text = DeviceText(corpus.tokens, self.device, end=len(corpus.tokens.words))
+        classes = lexicon.encode(corpus.tokens.words)
+        self.classes = {
+            factor: torch.tensor(np.append(table, BOUNDARY), device=self.device).long()
+            for factor, table in classes.items()
+        }
         self.outputs = cast(dict[str, nn.Linear], dict(network.outputs.items()))
         self.softmaxes = {}
         for factor, layer in self.outputs.items():
-            counts = np.bincount(self.classes[factor], corpus.counts, lexicon.size(factor))
+            counts = np.bincount(classes[factor], corpus.counts, lexicon.size(factor))
             counts[BOUNDARY] = len(corpus.tokens)
             self.softmaxes[factor] = SampledSoftmax(counts, settings.samples, self.device)
             with torch.no_grad():  # start from the unigram model
@@ -51,18 +59,22 @@ class Prediction:
         batches = group_by_length(self.tokens.lengths, rows, self.batch_words)
         return [batches[i] for i in rng.permutation(len(batches))]
 
-    def loss(self, rows: Ints) -> Tensor:
-        hidden, batch = self._forward(rows)
+    def batch(self, rows: Ints) -> Batch:
+        return {"prediction": self._inputs(rows)}
+
+    def loss(self, name: str, *inputs: Tensor) -> Tensor:
+        hidden, targets, weights = self.states(*inputs)
         total = torch.zeros((), device=self.device)
         for factor, layer in self.outputs.items():
-            logits, normalisers = self.softmaxes[factor](layer, hidden, batch.targets[factor])
-            losses = normalisers - logits + self.settings.self_normalise * normalisers**2
-            total = total + losses.sum() * (1 if factor == "word" else FACTOR_WEIGHT)
+            losses, normalisers = self.softmaxes[factor](layer, hidden, targets[factor])
+            if self.settings.self_normalise:
+                losses = losses + self.settings.self_normalise * normalisers**2
+            total = total + (losses * weights).sum() * (1 if factor == "word" else FACTOR_WEIGHT)
         return total / self.batch_words
 
     def perplexity(self) -> dict[str, float]:
-        logits, normalisers = self._held_out_means()
-        return dict(zip(self.outputs, (normalisers - logits).exp().tolist(), strict=True))
+        losses, _ = self._held_out_means()
+        return dict(zip(self.outputs, losses.exp().tolist(), strict=True))
 
     @torch.no_grad()
     def centre_normalisers(self) -> None:
@@ -71,26 +83,36 @@ class Prediction:
         for layer, mean in zip(self.outputs.values(), self._held_out_means()[1], strict=True):
             layer.bias.sub_(mean.item())
 
+    def states(
+        self, words: Tensor, mask: Tensor, topics: Tensor | None = None
+    ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
+        """For each prediction, the state before it, its class under each factor, and its weight."""
+        words = words.T  # (time, sentences)
+        before = words.roll(1, 0)  # the last step is always the boundary
+        inputs = {factor: self.classes[factor][before] for factor in self.network.embeddings}
+        places, weights = predictions(mask.T)
+        hidden = self.network(inputs, topics).flatten(0, 1).index_select(0, places)
+        wanted = words.flatten()[places]
+        return hidden, {factor: self.classes[factor][wanted] for factor in self.outputs}, weights
+
+    def _inputs(self, rows: Ints) -> list[Tensor]:
+        rows, is_real = filled(rows, self.device)
+        words, mask = self.text.padded(rows, self.network.architecture.reverse)
+        inputs = [words, mask & send(is_real[:, None], self.device)]
+        if self.topics:  # made on the host, since an index's vectors need not fit on the device
+            inputs.append(send(self.topics(rows), self.device))
+        return inputs
+
     def _held_out_means(self) -> Tensor:
-        """The mean target logit, and the mean log-normaliser, of each factor."""
-
-        def parts() -> Iterator[Tensor]:
-            for rows in group_by_length(self.tokens.lengths, self.validation_rows, 512):
-                hidden, batch = self._forward(rows)
-                found = (
-                    exact_softmax(layer, hidden, batch.targets[f])
-                    for f, layer in self.outputs.items()
-                )
-                yield torch.stack([torch.stack(pair) for pair in found])
-
-        return torch.cat(list(parts()), 2).double().mean(2).T
-
-    def _forward(self, rows: Ints) -> tuple[Tensor, Batch]:
-        sentences = self.tokens.take(rows)
-        if self.network.architecture.reverse:
-            sentences = sentences.reversed()
-        batch = Batch.of(sentences, self.classes, self.device)
-        topics = torch.from_numpy(self.topics(rows)).to(self.device) if self.topics else None
-        return self.network(batch.inputs, topics).flatten(0, 1).index_select(
-            0, batch.positions
-        ), batch
+        """The mean loss, and the mean log-normaliser, of each factor."""
+        size = VALIDATION_WORDS[self.device.type]
+        sums = []
+        for rows in group_by_length(self.tokens.lengths, self.validation_rows, size):
+            hidden, targets, weights = self.states(*self._inputs(rows))
+            by_factor = [
+                torch.stack(exact_softmax(layer, hidden, targets[factor]))
+                for factor, layer in self.outputs.items()
+            ]
+            sums.append((torch.stack(by_factor, 1).double() * weights).sum(2))
+        count = (self.tokens.lengths[self.validation_rows] + 1).sum()
+        return torch.stack(sums).sum(0) / int(count)

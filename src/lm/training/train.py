@@ -14,7 +14,7 @@ from lm.factors.tags import word_of
 from lm.model import MODEL, IndexReference, Model, ModelSettings
 from lm.network import Network
 from lm.settings import Architecture, Factoring, Training
-from lm.training.loop import Trainer
+from lm.training.loop import Trainer, multiply_adds
 from lm.training.task import Prediction
 from lm.training.team import Team
 from rescoring.arrays import Floats, Ints, blocks
@@ -55,11 +55,6 @@ def train(
         corpus = Corpus.read(source, factoring, folder / "ids")
         training = training.for_text(len(corpus.tokens.ids))
         lexicon = learn_lexicon(corpus, architecture.factors, factoring, index)
-        log.info(
-            f"{len(corpus.tokens.ids):,} words in {len(corpus.tokens):,} sentences; classes: "
-            + ", ".join(f"{lexicon.size(factor):,} {factor}" for factor in architecture.factors)
-            + f"; {training.epochs} epoch(s) on {team.device}"
-        )
         reference = topics = None
         if index and retriever:
             relative = os.path.relpath(index.path.resolve(), out.resolve())
@@ -70,7 +65,14 @@ def train(
 
         torch.manual_seed(training.seed % (1 << 63))
         dimensions = retriever.dimensions if retriever else 0
-        network = Network(architecture, lexicon, dimensions, training.dropout or 0).to(team.device)
+        network = Network(architecture, lexicon, dimensions, training.dropout or 0)
+        chosen = team.device(multiply_adds(network, len(corpus.tokens.ids), training))
+        log.info(
+            f"{len(corpus.tokens.ids):,} words in {len(corpus.tokens):,} sentences; classes: "
+            + ", ".join(f"{lexicon.size(factor):,} {factor}" for factor in architecture.factors)
+            + f"; {training.epochs} epoch(s) on {chosen}"
+        )
+        network.to(chosen)
         task = Prediction(network, corpus, lexicon, training, topics)
         position = Trainer(network, task, training, folder / f"{stem}.safetensors", team).run()
         if training.self_normalise:

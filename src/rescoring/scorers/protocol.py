@@ -42,6 +42,15 @@ class HasVocabulary(Protocol):
         """The list as the model reads it, and which of those words it does not know."""
 
 
+@runtime_checkable
+class HasPrecision(Protocol):
+    """A scorer whose rounding depends on the device, which is no part of its fingerprint."""
+
+    @property
+    def precision(self) -> str:
+        """Scores are cached apart for each."""
+
+
 def name_scorers(scorers: Sequence[Scorer], table: Table) -> dict[str, Scorer]:
     """Number the scorers of each kind as Moses does, avoiding names that the list has."""
     taken = {name.partition(".")[0] for name in table.names}
@@ -62,7 +71,7 @@ def add_scores(
 ) -> Table:
     """`elsewhere` holds what stands in for a scorer's own `score`, as on a cluster."""
     entries = {
-        n: cache.entry(table, [s.kind, s.fingerprint])
+        n: cache.entry(table, [s.kind, s.fingerprint, isinstance(s, HasPrecision) and s.precision])
         for n, s in scorers.items()
         if cache and s.fingerprint
     }

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from rescoring.arrays import Floats, Ints, blocks, group_of, offsets_of
-from rescoring.devices import torch_device, wants_gpu
+from rescoring.devices import check_device, torch_device, wants_gpu
 from rescoring.progress import progress
 from rescoring.store import digest
 from rescoring.tokens import Tokens
@@ -19,7 +19,8 @@ class Retriever:
     def __init__(self, rank: Space, vectors: Space, settings: Retrieval, device: str) -> None:
         self.rank, self.vectors, self.settings = rank, vectors, settings
         self.terms = rank.terms
-        self.gpu = torch_device(device) if wants_gpu(device) else None
+        check_device(device)
+        self.device = device
         self.dimensions: int = vectors.article_vectors(np.arange(1)).shape[1]
 
     @property
@@ -38,21 +39,31 @@ class Retriever:
         found = Neighbours.none(
             counts.shape[0], self.settings.articles, self.settings.min_similarity
         )
+        on_gpu = self._wants_gpu(counts.shape[0])
         with progress("finding articles", counts.shape[0], " sentences") as bar:
             for rows in blocks(counts.shape[0], SENTENCE_BLOCK):
                 part = Neighbours(found.articles[rows], found.similarities[rows])
-                self._search(self.rank.embed(counts[rows]), part)
+                self._search(self.rank.embed(counts[rows]), part, on_gpu)
                 bar.update(len(part.articles))
         return found
 
-    def _search(self, queries: Floats | csr_array, found: Neighbours) -> None:
-        if self.gpu is None:
+    def _wants_gpu(self, queries: int) -> bool:
+        """A GPU searches only exactly, so that topics do not differ by device."""
+        if self.rank.is_approximate(self.settings.exact):
+            return False
+        vector = self.rank.article_vectors(np.arange(1))
+        # The CPU visits only the articles that share a term with a sparse query.
+        pair_cost = 0 if issparse(vector) else vector.size
+        return wants_gpu(self.device, queries * self.terms.article_count * pair_cost)
+
+    def _search(self, queries: Floats | csr_array, found: Neighbours, on_gpu: bool) -> None:
+        if not on_gpu:
             self.rank.search(queries, found, self.settings.exact)
         else:
             from wiki.topics.torch_search import search_in_torch
 
             articles = map(self.rank.article_vectors, article_blocks(self.terms))
-            search_in_torch(articles, queries, found, self.gpu)
+            search_in_torch(articles, queries, found, torch_device(self.device))
 
     def mean_vectors(self, articles: Ints) -> Floats:
         """The mean vector of each row's articles, or zero where it has none."""

@@ -49,6 +49,10 @@ class Space(ABC):
     @abstractmethod
     def search(self, queries: Floats | csr_array, found: Neighbours, exact: bool) -> None: ...
 
+    def is_approximate(self, exact: bool) -> bool:
+        """Whether search goes through faiss."""
+        return CELLS in self.folder.manifest.files and not exact
+
 
 class Tfidf(Space):
     @classmethod
@@ -133,7 +137,7 @@ class DenseSpace(Space):
         return self.vectors[rows]
 
     def search(self, queries: Floats, found: Neighbours, exact: bool) -> None:
-        if CELLS in self.folder.manifest.files and not exact:
+        if self.is_approximate(exact):
             self.approximate.search(queries, found)
         else:
             search_dense(self.vectors, queries, found)

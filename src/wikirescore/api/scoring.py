@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from rescoring.cluster import is_connected
+from rescoring.devices import wants_gpu
 from rescoring.errors import InputError
 from rescoring.files import AnyPath
 from rescoring.scorers.cache import ScoreCache
@@ -179,6 +180,8 @@ def with_scores(table: Table, loaded: Mapping[str, Loaded], scoring: Scoring) ->
 
 def _on_worker(record: ScorerRecord, device: str) -> Scorer:
     origin = "a worker of the cluster"
+    if device == "auto" and wants_gpu(device):  # no one shard repays a GPU, but all together do
+        device = "cuda"
     return _from_record(record.kind, record, _settings_of(record, device, origin), origin).scorer
 
 

@@ -46,7 +46,9 @@ def add_json(parser: ArgumentParser) -> None:
 
 def add_device(parser: Any) -> None:
     parser.add_argument(
-        "--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)"
+        "--device",
+        default="auto",
+        help="cpu, cuda or cuda:N (default: auto, a GPU if the job repays starting it)",
     )
 
 

@@ -1,0 +1,1 @@
+"""Scoring on a GPU: fused Triton kernels, over a plain torch path that checks them."""
