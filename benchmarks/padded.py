@@ -7,7 +7,8 @@ from benchmarks.common import timed
 
 
 class Padded:
-    def __init__(self, network, tokens, classes):
+    def __init__(self, network, tokens, classes, normalise=True):
+        self.normalise = normalise
         self.network, self.tokens, self.classes = network, tokens, classes
         self.device = next(network.parameters()).device
 
@@ -29,13 +30,15 @@ class Padded:
         counted = torch.from_numpy(steps[:, None] <= sentences.lengths).to(self.device)
         hidden = self.network({factor: ids[:-1] for factor, ids in padded.items()})
         columns = [
-            (
-                layer(hidden).log_softmax(2).gather(2, padded[factor][1:, :, None])[..., 0].double()
-                * counted
-            ).sum(0)
+            (self.word_scores(layer, hidden, padded[factor][1:]).double() * counted).sum(0)
             for factor, layer in self.network.outputs.items()
         ]
         return torch.stack(columns, 1).cpu().numpy()
+
+    def word_scores(self, layer, hidden, targets):
+        if self.normalise:
+            return layer(hidden).log_softmax(2).gather(2, targets[:, :, None])[..., 0]
+        return torch.einsum("tbk,tbk->tb", hidden, layer.weight[targets]) + layer.bias[targets]
 
     def seconds(self, size, words):
         """For the whole list, from a sample of about this many words."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from benchmarks.common import parser, seconds_and_memory, show, timed, wikirescore
-from benchmarks.lists import branching_list, join_halves
+from benchmarks.lists import branching_list, join_halves, write_list
 from benchmarks.padded import Padded
 from lm.model import Model
 from lm.network import Network
@@ -22,14 +22,17 @@ def measure(path, model_path, skip):
     table, model = read_nbest(path), Model.load(model_path)
     tokens = model.lexicon.tokens_of(table)
     classes = model.lexicon.encode(tokens.words)
-    padded = Padded(Network.from_model(model).to(torch_device("cpu")), tokens, classes)
-    size = padded.best_size([4, 8, 16, 32, 64, 128], 20_000)
+    padded = Padded(Network.from_model(model).to(torch_device("cpu")), tokens, classes, not skip)
+    more = 10 if skip else 1  # words to time the baseline on
+    size = padded.best_size(
+        [32, 128, 512, 2048] if skip else [4, 8, 16, 32, 64, 128], 20_000 * more
+    )
     walker, exact = TreeWalker(model, CpuBackend(), not skip), TreeWalker(model, CpuBackend())
     sample = tokens.take(np.arange(table.offsets[min(200, table.sentence_count)]))
     walker.log_probabilities(tokens.take(np.arange(100)), classes)
-    before = padded.seconds(size, 80_000)
+    before = padded.seconds(size, 80_000 * more)
     ours, scores = timed(lambda: walker.log_probabilities(tokens, classes))
-    theirs = (before + padded.seconds(size, 80_000)) / 2
+    theirs = (before + padded.seconds(size, 80_000 * more)) / 2
     if skip:
         pairs = np.split(
             np.column_stack(
@@ -66,10 +69,9 @@ def main():
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.list == "million":
-            lines = branching_list(Model.load(options.model).lexicon.rules.classes["word"]).lines()
             path = Path(folder, "million.nbest")
-            path.write_text(
-                "".join(f"{row // 100} ||| {line} ||| F= 0\n" for row, line in enumerate(lines))
+            write_list(
+                path, branching_list(Model.load(options.model).lexicon.rules.classes["word"])
             )
         else:
             path = join_halves(options.data / options.list, Path(folder))[0]
