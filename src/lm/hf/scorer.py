@@ -35,6 +35,7 @@ class HuggingFaceScorer:
         name: str,
         device: str = "auto",
         language: str = "en",
+        source_language: str = "en",
         prompt: str = "",
         bfloat16: bool = False,
     ) -> None:
@@ -43,6 +44,7 @@ class HuggingFaceScorer:
         self.transformers.logging.set_verbosity_error()
         self.transformers.logging.disable_progress_bar()
         self.name, self.language, self.prompt = name, language, prompt
+        self.source_language = source_language
         check_device(device)
         self.device = device
         self.bfloat16 = bfloat16
@@ -99,7 +101,9 @@ class HuggingFaceScorer:
                 f"hf:{self.name} translates, so it needs the source text; give --source"
             )
         tokens = whole_words(Tokens.from_lines(table.sources))
-        texts = detokenised(tokens, "en") if is_tokenised(tokens) else tokens.lines()
+        texts = (
+            detokenised(tokens, self.source_language) if is_tokenised(tokens) else tokens.lines()
+        )
         sources = [self.prompt + text for text in texts]
         lengths = np.array(list(map(len, self.tokenizer(sources)["input_ids"])))
         self._check_lengths(lengths, "--source", np.arange(len(sources)) + 1)

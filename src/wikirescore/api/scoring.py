@@ -44,7 +44,7 @@ SCORER_TYPES = [
     ScorerType(
         lambda name: name.startswith("hf:"),
         "lm.hf.scorer:HuggingFaceScorer",
-        ("device", "language", "prompt", "bfloat16"),
+        ("device", "language", "source_language", "prompt", "bfloat16"),
         prefix="hf:",
     ),
     ScorerType(

@@ -7,6 +7,7 @@ class Scoring(msgspec.Struct, frozen=True, kw_only=True):
     device: str = "auto"
     cache: bool = True
     language: str | None = None  # of the translations, for models that do not store theirs
+    source_language: str | None = None  # of the source text, likewise
     skip_normaliser: bool = False  # for self-normalised LSTMs
     topic_per: str = "list"  # or "hypothesis", as in the paper
     prompt: str = ""  # what a Hugging Face model reads first

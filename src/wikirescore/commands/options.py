@@ -81,6 +81,16 @@ def add_language(parser: Any, default: str) -> None:
     )
 
 
+def add_source_language(parser: Any, default: str) -> None:
+    parser.add_argument(
+        "--source-lang",
+        dest="source_language",
+        type=str.lower,
+        metavar="CODE",
+        help=f"the source text's language (default: {default})",
+    )
+
+
 def add_training(parser: ArgumentParser) -> Any:
     group = parser.add_argument_group("training (the first four follow from the text's size)")
     add = group.add_argument
@@ -166,6 +176,7 @@ def add_scoring(parser: ArgumentParser, model_help: str | None = None) -> None:
     )
     add_device(group)
     add_language(group, "the model's, or en")
+    add_source_language(group, "the model's")
 
 
 def add_references(parser: ArgumentParser, required: bool) -> None:
