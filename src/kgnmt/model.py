@@ -16,7 +16,11 @@ from lm.model import Validation
 from rescoring.files import AnyPath
 from rescoring.store import Folder, Kind, seal
 
-MODEL = Kind("wikirescore translation model", 1, "wikirescore nmt train")
+SIDE_FILES = (
+    f"{side}.{end}" for side in SIDES for end in ("json", "bpe", "graph.json", "graph.npy")
+)
+FILES = ("network.safetensors", *SIDE_FILES)
+MODEL = Kind("wikirescore translation model", 1, "wikirescore nmt train", FILES)
 
 
 class ModelSettings(msgspec.Struct, frozen=True):

@@ -136,6 +136,8 @@ class Data(msgspec.Struct, frozen=True, kw_only=True):
     source_vectors: File | None = None  # for mono; by default they are learnt from the text
     target_vectors: File | None = None
     annotated: bool = False  # entities are marked word|Entity
+    source_language: str | None = None  # by default, each is told from its text
+    language: str | None = None  # the target's
 
     @property
     def files(self) -> list[File]:

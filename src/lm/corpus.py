@@ -11,11 +11,12 @@ import numpy as np
 from lm.factors.tags import in_context, with_own_tags, word_of
 from lm.settings import Factoring
 from rescoring.arrays import Ints, offsets_of
+from rescoring.conventions import Conventions, is_tokenised
 from rescoring.errors import InputError
 from rescoring.files import AnyPath, read_utf8_blocks
 from rescoring.progress import progress
 from rescoring.subwords import has_factors, whole_words
-from rescoring.text import TextHandling, is_tokenised
+from rescoring.text import TextHandling
 from rescoring.tokens import Numbering, Tokens
 from wiki.index import Index
 
@@ -58,10 +59,15 @@ class Corpus:
     def read(cls, source: AnyPath, factoring: Factoring, file: Path) -> "Corpus":
         """Number the words of a text file or of an index's articles, into `file`."""
         text = TextHandling(factoring.language or "en", factoring.lowercase)
-        numbering, lengths, checksum = Numbering(), [], hashlib.sha256()
+        numbering = Numbering()
+        lengths: list[Ints] = []
+        checksum = hashlib.sha256()
         has_own_tags = False
         with file.open("wb") as stored, progress("reading text", None, " words") as bar:
             for block in _blocks(source):
+                if not (lengths or factoring.language):
+                    language = Conventions.of(whole_words(block)).language
+                    text = msgspec.structs.replace(text, language=language)
                 has_own_tags |= has_factors(block)
                 part = _prepared(block, text, factoring.tag_in_context)
                 ids = numbering.ids(part.words)[part.ids]

@@ -13,7 +13,8 @@ from rescoring.arrays import Floats
 from rescoring.files import AnyPath
 from rescoring.store import Folder, Kind, seal
 
-MODEL = Kind("wikirescore language model", 1, "wikirescore train-lm")
+FILES = ("network.safetensors", "lexicon.json", "lexicon.parquet", "categories.parquet")
+MODEL = Kind("wikirescore language model", 1, "wikirescore train-lm", FILES)
 
 
 class Validation(msgspec.Struct, frozen=True):

@@ -3,6 +3,9 @@
 import codecs
 import hashlib
 import os
+import re
+import shutil
+import sys
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +17,7 @@ from rescoring.errors import InputError
 AnyPath = str | os.PathLike[str]
 
 BLOCK_BYTES = 1 << 24
+MAX_LINKS = 40
 
 
 @contextmanager
@@ -92,42 +96,60 @@ def replacing(path: AnyPath) -> Iterator[Path]:
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
+        if target.exists():  # a private file stays private
+            shutil.copymode(target, temporary)
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
 
 
+def _descriptor(path: AnyPath) -> int | None:
+    """The open file that a name such as /dev/stdout or /dev/fd/3 stands for."""
+    place = Path(path).absolute()
+    for _ in range(MAX_LINKS):
+        if re.fullmatch(r"/(dev|proc/\d+)/fd/\d+", str(place.parent.resolve() / place.name)):
+            return int(place.name)
+        if not place.is_symlink():
+            break
+        place = place.parent / place.readlink()
+    return None
+
+
+def is_stream(path: AnyPath) -> bool:
+    """Whether the name is '-', a pipe, a device or an open file, and so no file to replace."""
+    if os.fspath(path) == "-" or _descriptor(path) is not None:
+        return True
+    return Path(path).is_char_device() or Path(path).is_fifo()
+
+
+def is_standard_output(path: AnyPath) -> bool:
+    """Whether an output's name is '-', /dev/stdout or the like."""
+    return os.fspath(path) == "-" or _descriptor(path) == 1
+
+
+def _write_stream(path: AnyPath, chunks: Iterable[bytes]) -> None:
+    if is_standard_output(path):
+        sys.stdout.flush()
+        for chunk in chunks:
+            while chunk:  # under python -u, a write can stop short
+                chunk = chunk[sys.stdout.buffer.write(chunk) :]
+        return
+    descriptor = _descriptor(path)
+    # Opening an open file's name again would empty it.
+    with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:
+        stream.writelines(chunks)
+
+
 def write_whole(path: AnyPath, chunks: Iterable[bytes]) -> None:
-    """Write a file, compressed if its name says so."""
-    if Path(path).is_char_device() or Path(path).is_fifo():  # renaming would destroy /dev/null
-        with open(path, "wb") as stream:
-            stream.writelines(chunks)
+    """Write a file, compressed if its name says so; or a stream, with '-' for standard output."""
+    if is_stream(path):
+        _write_stream(path, chunks)
         return
     from xopen import xopen
 
     compression = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}.get(Path(path).suffix)
     with replacing(path) as temporary, xopen(temporary, "wb", format=compression) as file:
         file.writelines(chunks)
-
-
-def check_output(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
-    """Refuse an output that would replace an input, a folder that holds one, or part of one."""
-    target = Path(output).resolve()
-    for source in inputs:
-        if (
-            target.is_file()
-            and target != Path(source).resolve()
-            and target.is_relative_to(Path(source).resolve())
-        ):
-            raise InputError(f"{output}: is part of {source}; choose another name")
-        if Path(source).resolve().is_relative_to(target):
-            raise InputError(f"{output}: writing it would replace {source}; choose another name")
-
-
-def check_output_file(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
-    check_output(output, inputs)
-    if Path(output).is_dir():
-        raise InputError(f"{output}: is a folder; name a file")
 
 
 def checksum(path: AnyPath) -> str:

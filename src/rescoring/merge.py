@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from rescoring.arrays import Ints, group_of, group_sums, offsets_of
@@ -16,17 +17,12 @@ from rescoring.tokens import Numbering
 def merge_tables(tables: Sequence[Table]) -> Table:
     """Keep one of each hypothesis that has the same text and features.
 
-    Totals from different decoder runs cannot be compared, so they go; ranks stay.
+    Totals from different decoder runs cannot be compared, so they go; ranks stay. The lists must
+    have as many sentences.
     """
     if len(tables) == 1:
         return tables[0]
     first = tables[0]
-    for table in tables:
-        if table.sentence_count != first.sentence_count:
-            raise InputError(
-                f"{table.path}: {table.sentence_count} sentences, but {first.path} has "
-                f"{first.sentence_count}; merge only lists of the same sentences"
-            )
     hypotheses, features = _joined_hypotheses(tables), _joined_features(tables)
     sentences = np.concatenate([group_of(table.offsets) for table in tables])
     ranks = np.concatenate([table.decoder_ranks() for table in tables])
@@ -42,6 +38,7 @@ def merge_tables(tables: Sequence[Table]) -> Table:
         features=features.take(rows),
         totals=None,
         ranks=ranks[rows],
+        reading=msgspec.structs.replace(first.reading, order="total"),
     )
 
 
@@ -49,12 +46,11 @@ def _joined_hypotheses(tables: Sequence[Table]) -> Hypotheses:
     parts = [table.hypotheses for table in tables]
     path, data = " + ".join(part.path for part in parts), b"".join(part.data for part in parts)
     shifts = offsets_of([len(part.data) for part in parts])
-    return Hypotheses.concatenate(
-        [
-            Hypotheses(path, data, part.line_numbers, *(span + shift for span in part.spans))
-            for part, shift in zip(parts, shifts, strict=False)
-        ]
-    )
+    shifted = [
+        Hypotheses(path, data, part.line_numbers, *(span + shift for span in part.spans))
+        for part, shift in zip(parts, shifts, strict=False)
+    ]
+    return replace(Hypotheses.concatenate(shifted), given=parts[0].given, usual=parts[0].usual)
 
 
 def _joined_features(tables: Sequence[Table]) -> Features:

@@ -3,53 +3,71 @@
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from rescoring.errors import InputError
-from rescoring.files import temporary_beside
-from rescoring.store import MANIFEST, Folder, Kind, digest, kind_of
+from rescoring.files import checksum, temporary_beside
+from rescoring.outputs import FileKind, check_folder, mark_as_own, unused_name
+from rescoring.progress import log
+from rescoring.store import Folder, Kind, digest
+
+MARK, LOCK = "wikirescore.lock", "held.lock"
 
 
-def check_replaceable(target: Path, kind: Kind) -> None:
-    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
-        return
-    if kind_of(target) != kind.name:
-        raise InputError(f"{target}: exists and is not a {kind.name}; choose another name")
-    own = {MANIFEST, *Folder(target, kind).manifest.files}
-    for path in target.iterdir():
-        if (
-            path.name not in own
-            and not path.name.startswith(".")
-            and not (path / MANIFEST).is_file()
-        ):
-            raise InputError(
-                f"{target}: replacing it would delete {path.name}, which wikirescore did not "
-                "write; move that away or choose another name"
-            )
-
-
-def publish(staged: Path, target: Path, kind: Kind) -> None:
-    """Give a sealed folder its real name."""
+def publish(staged: Path, target: Path, kind: Kind, overwrite: bool) -> None:
+    """Give a sealed folder its real name. Without `overwrite`, a different earlier one is kept."""
     try:
-        check_replaceable(target, kind)
+        check_folder(target, kind)
     except InputError as error:  # it changed during the work, which must not be lost with it
         raise FileExistsError(f"{error}. The finished work is in {staged}") from error
     target = target.resolve()
-    if _exchanged(staged, target):
-        shutil.rmtree(staged, ignore_errors=True)
-        return
-    previous = temporary_beside(target)
-    if target.exists():
-        target.rename(previous)
-    try:
+    if not target.exists():
         staged.rename(target)
+        return
+    old = Folder.if_sound(target, kind)
+    is_same = old and old.fingerprint == Folder(staged, kind).fingerprint
+    keeps = not (overwrite or is_same) and any(target.iterdir())
+    aside = unused_name(target) if keeps else temporary_beside(target)
+    _replace(staged, target, aside)
+    if keeps:
+        _say_kept(target, aside)
+    else:
+        shutil.rmtree(aside, ignore_errors=True)
+
+
+def publish_file(staged: Path, target: Path, kind: FileKind, overwrite: bool) -> None:
+    """Like `publish`, for a model that is one file."""
+    target = target.resolve()
+    keeps = not overwrite and target.exists() and target.stat().st_size > 0
+    if keeps and checksum(target) != checksum(staged):
+        aside = unused_name(target)
+        _replace(staged, target, aside)
+        _say_kept(target, aside)
+    else:
+        staged.replace(target)
+    mark_as_own(target, kind)
+
+
+def _say_kept(target: Path, aside: Path) -> None:
+    log.warning(
+        f"{target.name} was made from scratch, and the earlier one is now {aside.name}; "
+        "with --overwrite it is not kept"
+    )
+
+
+def _replace(new: Path, target: Path, aside: Path) -> None:
+    """Afterwards, what was `new` is at `target`, and what was there is at `aside`."""
+    if _exchanged(new, target):
+        new.rename(aside)
+        return
+    target.rename(aside)
+    try:
+        new.rename(target)
     except BaseException:
-        if previous.exists() and not target.exists():
-            previous.rename(target)
+        aside.rename(target)
         raise
-    shutil.rmtree(previous, ignore_errors=True)
 
 
 def _exchanged(a: Path, b: Path) -> bool:
@@ -66,11 +84,11 @@ def held(folder: Path, target: Path) -> Iterator[None]:
     """Make the folder, and keep other runs out of it. One that is someone else's is refused."""
     from filelock import FileLock, Timeout
 
-    mark = folder / "wikirescore.lock"
-    if folder.exists() and not mark.exists() and any(folder.iterdir()):
+    mark = folder / MARK
+    if folder.exists() and not mark.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder}: wikirescore did not write it but needs the name; move it away")
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / "held.lock", timeout=0)
+    lock = FileLock(folder / LOCK, timeout=0)
     mark.touch()
     try:
         lock.acquire()
@@ -90,14 +108,30 @@ def workspace(target: Path, job: Any) -> Iterator[Path]:
     """
     root = target.resolve().with_name(target.resolve().name + ".partial")
     folder = root / digest(job)[:16]
-    with held(root, target):
-        for other in root.iterdir():
-            if other.is_dir() and other != folder:
-                shutil.rmtree(other)
-        folder.mkdir(exist_ok=True)
-        try:
-            yield folder
-        except InputError:  # the same job would fail again, so nothing is worth resuming
-            shutil.rmtree(root)
-            raise
-        shutil.rmtree(root)
+    is_over = False
+    try:
+        with held(root, target):
+            for other in root.glob("[0-9a-f]" * 16):
+                if other != folder:
+                    shutil.rmtree(other)
+            folder.mkdir(exist_ok=True)
+            try:
+                yield folder
+                is_over = True
+            except InputError:  # the same job would fail again, so nothing is worth resuming
+                is_over = True
+                raise
+            finally:
+                if is_over:
+                    shutil.rmtree(folder, ignore_errors=True)
+    finally:
+        if is_over:  # only now: NFS and Windows cannot delete a lock that is still open
+            _remove_if_unused(root)
+
+
+def _remove_if_unused(root: Path) -> None:
+    with suppress(OSError):
+        if {path.name for path in root.iterdir()} <= {MARK, LOCK}:
+            (root / LOCK).unlink(missing_ok=True)
+            (root / MARK).unlink()
+            root.rmdir()

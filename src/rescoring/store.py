@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,10 @@ T = TypeVar("T")
 MANIFEST = "manifest.json"
 # Larger files are checked by size alone, so that opening a folder stays quick.
 CHECKSUM_BYTES = 1 << 27
+
+
+class Damaged(InputError):
+    """Something stored that can only be made again."""
 
 
 class StoredFile(msgspec.Struct):
@@ -40,6 +45,9 @@ class Kind:
     name: str
     format: int
     made_by: str
+    # Patterns for its files, by which one whose manifest is damaged is still recognised.
+    files: tuple[str, ...] = ("*.parquet", "*.npy", "*.faiss", "terms.json")
+    parts: Mapping[str, "Kind"] = field(default_factory=dict)  # its own subfolders
 
     def decode(self, text: bytes, schema: type[T], path: AnyPath) -> T:
         try:
@@ -56,7 +64,7 @@ class Kind:
             raise self.damaged(path, str(error)) from error
 
     def damaged(self, path: AnyPath, detail: str) -> InputError:
-        return InputError(f"{path}: damaged ({detail}); make it again with {self.made_by}")
+        return Damaged(f"{path}: damaged ({detail}); make it again with {self.made_by}")
 
 
 def to_json(value: Any) -> bytes:
@@ -84,6 +92,14 @@ class Folder:
             found = f"it has no {MANIFEST}" if self.path.exists() else "it does not exist"
             raise InputError(f"{path}: not a {kind.name} ({found}); make one with {kind.made_by}")
         self.manifest = kind.decode((self.path / MANIFEST).read_bytes(), Manifest, path)
+
+    @classmethod
+    def if_sound(cls, path: AnyPath, kind: Kind) -> "Folder | None":
+        """The folder, unless its manifest is missing, damaged or of another kind."""
+        try:
+            return cls(path, kind) if kind_of(path) == kind.name else None
+        except Damaged:
+            return None
 
     @property
     def fingerprint(self) -> str:
@@ -117,7 +133,7 @@ def seal(folder: Path, kind: Kind, settings: Any) -> None:
     """Write the manifest, which marks the folder as whole."""
     files = {}
     for path in sorted(folder.iterdir()):
-        if path.is_file() and path.name != MANIFEST and not path.name.startswith("."):
+        if kind.files and path.is_file() and path.name != MANIFEST and path.name[0] != ".":
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
             files[path.name] = StoredFile(path.stat().st_size, checksum(path))

@@ -1,25 +1,28 @@
 """The table: every hypothesis of an n-best list, held in a few arrays."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import msgspec
 import numpy as np
 
 from rescoring.arrays import Floats, Ints, group_of, offsets_of
 from rescoring.compiled import kernel
+from rescoring.conventions import Conventions
 from rescoring.errors import InputError
 from rescoring.settings import Reading
 from rescoring.spans import decoded
 from rescoring.sparse import SparseRows
-from rescoring.subwords import SPAN_MARKER, whole_words
-from rescoring.text import is_tokenised
+from rescoring.subwords import SPAN_MARKER, merged, subword_scheme, surface_forms, whole_words
 from rescoring.tokens import Tokens
 
 # Columns that every table can derive. No label in a list holds a space, so none can clash.
 TOTAL, RANK, LENGTH = "decoder total", "decoder rank", "word count"
 MAX_HYPOTHESIS_TOKENS = 10_000
+SAMPLED_SOURCES = 1000
+MIN_SPLIT_SENTENCES = 20  # in fewer, a few abbreviations can split the evidence on tokenisation
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,18 @@ class Hypotheses:
     text: Ints
     features: Ints
     total: Ints
+    _: KW_ONLY
+    given: Reading = Reading()  # what the user said of the file
+    usual: Reading = Reading()  # how a like list was read
 
     @classmethod
     def concatenate(cls, parts: "list[Hypotheses]") -> "Hypotheses":
         """Rows of one file."""
         arrays = zip(*((p.line_numbers, *p.spans) for p in parts), strict=True)
-        return cls(parts[0].path, parts[0].data, *map(np.hstack, arrays))
+        first = parts[0]
+        return cls(
+            first.path, first.data, *map(np.hstack, arrays), given=first.given, usual=first.usual
+        )
 
     @property
     def spans(self) -> tuple[Ints, ...]:
@@ -56,8 +65,23 @@ class Hypotheses:
         return tokens
 
     @cached_property
+    def pieces(self) -> Tokens:
+        """Without factors and markers."""
+        return surface_forms(self.raw_tokens)
+
+    @cached_property
+    def subwords(self) -> str:
+        """The marker of subword pieces, or 'none'."""
+        return self.given.subwords or subword_scheme(self.pieces, self.usual.subwords)
+
+    @cached_property
     def tokens(self) -> Tokens:
-        return whole_words(self.raw_tokens)
+        """Whole words."""
+        return merged(self.pieces, self.subwords)
+
+    @cached_property
+    def conventions(self) -> Conventions:
+        return Conventions.of(self.tokens)
 
     def texts(self, rows: Ints) -> list[str]:
         """The decoder's own text, less its segmentation markers."""
@@ -69,12 +93,24 @@ class Hypotheses:
     def words_only(self, rows: Ints) -> "Hypotheses":
         """Without the file's bytes, and with the words as the whole list shows them to be."""
         taken = replace(self.take(rows), data=b"")
-        vars(taken).update(raw_tokens=self.raw_tokens.take(rows), tokens=self.tokens.take(rows))
+        vars(taken).update(
+            raw_tokens=self.raw_tokens.take(rows),
+            tokens=self.tokens.take(rows),
+            subwords=self.subwords,
+            conventions=self.conventions,
+        )
         return taken
 
     def take(self, rows: Ints) -> "Hypotheses":
         parts = (span.take(rows, axis=1) for span in self.spans)
-        return Hypotheses(self.path, self.data, self.line_numbers[rows], *parts)
+        return Hypotheses(
+            self.path,
+            self.data,
+            self.line_numbers[rows],
+            *parts,
+            given=self.given,
+            usual=self.usual,
+        )
 
 
 @dataclass(frozen=True)
@@ -108,9 +144,12 @@ class Table:
     totals: Floats | None = None
     ranks: Ints | None = None  # only where they are not the rows' order, as in merged lists
     sources: list[str] | None = field(default=None, repr=False)
+    source_sample: tuple[str, ...] = field(
+        default=(), repr=False
+    )  # in a shard: of the whole list's
+    input_paths: tuple[str, ...] = ()  # of all the files that it was read from
     added: tuple[str, ...] = ()  # the columns that the file's own lines lack
-    reading: Reading = Reading()
-    usually_tokenised: bool | None = None  # for a list too short to show it
+    reading: Reading = Reading()  # what was settled in reading it
 
     def __len__(self) -> int:
         return len(self.features.matrix)
@@ -125,8 +164,36 @@ class Table:
 
     @cached_property
     def is_tokenised(self) -> bool:
-        given = self.reading.tokenised
-        return is_tokenised(self.tokens, self.usually_tokenised) if given is None else given
+        if self.reading.tokenised is not None:
+            return self.reading.tokenised
+        text = self.hypotheses.conventions
+        usually = self.hypotheses.usual.tokenised
+        has_evidence = min(self.sentence_count, sum(text.punctuation) / 2) >= MIN_SPLIT_SENTENCES
+        if usually is None and has_evidence and text.is_half_tokenised:
+            raise InputError(
+                f"{self.path}: about half of its punctuation is attached to words; say how to "
+                "take it with --tokenised or --no-tokenised"
+            )
+        return text.is_tokenised(usually)
+
+    @cached_property
+    def source_conventions(self) -> Conventions:
+        """How the source text is written, judged alike for a list and for each of its shards."""
+        return Conventions.of(whole_words(Tokens.from_lines(self._source_sample())))
+
+    def _source_sample(self) -> tuple[str, ...]:
+        step = 1 + self.sentence_count // SAMPLED_SOURCES
+        return self.source_sample or tuple(self.sources or ())[::step]
+
+    def guesses(self) -> Reading:
+        """All that was settled about this list, to be applied to later ones."""
+        return msgspec.structs.replace(
+            self.reading,
+            tokenised=self.is_tokenised,
+            subwords=self.hypotheses.subwords,
+            shards=False,
+            trusted=False,
+        )
 
     @property
     def sentence_count(self) -> int:
@@ -185,28 +252,39 @@ class Table:
             self, features=replace(self.features, names=tuple(joined), matrix=matrix), added=added
         )
 
-    def to_depth(self, depth: int) -> "Table":
-        """Only the hypotheses that the decoder ranked first."""
-        kept = self.decoder_ranks() < depth
-        rows = np.flatnonzero(kept)
+    def reordered(self, rows: Ints) -> "Table":
+        """With only these rows, in this order. The offsets stay as they are."""
         return replace(
             self,
             hypotheses=self.hypotheses.take(rows),
-            offsets=offsets_of(kept)[self.offsets],
             features=self.features.take(rows),
             totals=None if self.totals is None else self.totals[rows],
             ranks=None if self.ranks is None else self.ranks[rows],
+        )
+
+    def to_depth(self, depth: int) -> "Table":
+        """Only the hypotheses that the decoder ranked first."""
+        kept = self.decoder_ranks() < depth
+        return replace(
+            self.reordered(np.flatnonzero(kept)),
+            offsets=offsets_of(kept)[self.offsets],
             reading=msgspec.structs.replace(self.reading, depth=depth),
         )
 
-    def shard(self, start: int, stop: int) -> "Table":
-        """All that a model needs to score these sentences."""
+    def shards(self, rows: int) -> "Iterator[Table]":
+        """Runs of whole sentences, of about this many rows, with all that a model needs."""
+        cuts = np.flatnonzero(np.diff(self.offsets[:-1] // rows)) + 1
+        bounds = pairwise([0, *cuts.tolist(), self.sentence_count])
+        return filter(len, (self._shard(start, stop) for start, stop in bounds))
+
+    def _shard(self, start: int, stop: int) -> "Table":
         rows = np.arange(self.offsets[start], self.offsets[stop])
         return Table(
             self.hypotheses.words_only(rows),
             self.offsets[start : stop + 1] - self.offsets[start],
             self.features.take(rows),
             sources=self.sources and self.sources[start:stop],
+            source_sample=self._source_sample(),
             reading=msgspec.structs.replace(self.reading, tokenised=self.is_tokenised),
         )
 

@@ -25,7 +25,9 @@ HAN = re.compile("[\u3400-\u9fff]")
 NEGATION = re.compile(r"(\w)n '(t)\b", re.IGNORECASE)
 PENN_MARKS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "``": '"', "''": '"'}
 CONTRACTED = re.compile(r" (?=n't)|(?<=\w') (?=\w)")  # as in "do n't" and "l' eau"
-CLEAR_EVIDENCE = 20  # punctuation marks
+SPLIT_HYPHENS = frozenset(["@-@", "@/@"])
+SPLIT_HYPHEN = re.compile(" ?(?<![^ ])@([-/])@(?![^ ]) ?")
+INNER_HYPHEN = re.compile(r"(?<=[^\W_])-(?=[^\W_])")
 
 
 def unescape(word: str) -> str:
@@ -45,25 +47,13 @@ def unescaped(tokens: Tokens) -> Tokens:
     return tokens.rewritten(lambda word: [unescape(word)])
 
 
-def is_escaped(tokens: Tokens) -> bool:
-    return any("&" in word and ESCAPE.search(word) for word in tokens.words)
-
-
-def is_cased(tokens: Tokens) -> bool:
-    return any(word != word.lower() for word in tokens.words)
-
-
-def is_tokenised(tokens: Tokens, if_unclear: bool | None = None) -> bool:
-    """Whether punctuation mostly stands alone."""
-    alone = attached = 0
-    for word, count in zip(tokens.words, tokens.word_counts().tolist(), strict=True):
-        if word in (".", ",", "?", "!", "。", "，"):
-            alone += count
-        elif word.endswith((".", ",", "?", "!")) or "。" in word or "，" in word:
-            attached += count
-    if if_unclear is not None and alone + attached < CLEAR_EVIDENCE:
-        return if_unclear
-    return alone >= attached
+def with_hyphens(tokens: Tokens, split: bool) -> Tokens:
+    """Written as well @-@ known, or as well-known."""
+    if split:
+        return tokens.rewritten(lambda word: INNER_HYPHEN.sub(" @-@ ", word).split())
+    if SPLIT_HYPHENS.isdisjoint(tokens.words):
+        return tokens
+    return Tokens.from_lines(SPLIT_HYPHEN.sub(r"\1", line) for line in tokens.lines())
 
 
 def is_chinese(text: str, language: str) -> bool:

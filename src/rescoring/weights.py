@@ -4,20 +4,22 @@ import json
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from rescoring.errors import InputError
-from rescoring.files import AnyPath, check_output_file, read_utf8, write_whole
-from rescoring.formats.decoder_weights import parse_decoder_weights
+from rescoring.errors import InputError, check_choice
+from rescoring.files import AnyPath, is_stream, read_utf8, reading, write_whole
+from rescoring.formats.decoder_weights import by_column, filled_lines, parse_labelled
 from rescoring.formats.features import label_of
-from rescoring.settings import Matching, Reading
+from rescoring.formats.moses_ini import MosesIni
+from rescoring.outputs import WEIGHTS_FILE, check_file
+from rescoring.settings import METRICS, Matching, Reading
 from rescoring.store import Header, Kind, to_json
-from rescoring.table import Table
+from rescoring.table import RANK, Table
 
 WEIGHTS = Kind("wikirescore weights file", 1, "wikirescore tune")
 
@@ -30,6 +32,7 @@ class ScorerRecord(msgspec.Struct, frozen=True):
     path: str | None = None  # a model's file or folder
     name: str | None = None  # or a built-in's name; with neither, only its user can supply it
     settings: dict[str, Any] = {}
+    identity: tuple[str, ...] = ()  # tells a user's own scorers apart
 
 
 class WeightsFile(Header):
@@ -38,6 +41,7 @@ class WeightsFile(Header):
     scorers: dict[str, ScorerRecord] = {}
     reading: Reading = Reading()
     matching: Matching = Matching()
+    metric: str = "bleu"
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,9 @@ class Weights:
     scorers: Mapping[str, ScorerRecord] = field(default_factory=dict)
     reading: Reading = Reading()  # how the tuning list was read
     matching: Matching = Matching()  # and compared with its references
+    metric: str = "bleu"  # that they were tuned for
     origin: str = field(default="the weights", compare=False)
+    files: tuple[str, ...] = field(default=(), compare=False)  # that they were read from
 
     def check(self, table: Table) -> None:
         """Refuse a list whose features are not the weighted ones. Needs no scorer's columns."""
@@ -87,21 +93,32 @@ class Weights:
     def model_paths(self) -> list[str]:
         return [record.path for record in self.scorers.values() if record.path]
 
-    def save(self, path: AnyPath) -> None:
-        """Write the file. An earlier one stays beside it, as NAME.previous.json."""
-        check_output_file(path, [])
+    @property
+    def input_paths(self) -> list[str]:
+        """All that is read to apply these weights."""
+        return [*self.files, *self.model_paths]
+
+    def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
+        """Write the file. An earlier one stays beside it, as NAME.previous.json.
+
+        Only with `overwrite` does it replace a file that does not hold wikirescore's weights.
+        """
+        check_weights_file(path, self.model_paths, overwrite)
         path = Path(path)
+        folder = Path.cwd() if is_stream(path) else path.resolve().parent
         stored = WeightsFile(
             WEIGHTS.name,
             WEIGHTS.format,
             {name: value for name, value in self.values.items() if name not in self.sparse},
             {name: value for name, value in self.values.items() if name in self.sparse},
-            _with_paths(self.scorers, lambda model: os.path.relpath(model, path.resolve().parent)),
+            _with_paths(self.scorers, lambda model: os.path.relpath(model, folder)),
             self.reading,
             self.matching,
+            self.metric,
         )
-        if path.is_file():
-            write_whole(previous_path(path), [read_utf8(path)])
+        if not is_stream(path) and path.is_file() and path.stat().st_size:
+            with reading(path) as earlier:
+                write_whole(previous_path(path), [earlier.read()])
         write_whole(path, [to_json(stored)])
 
     @classmethod
@@ -114,22 +131,49 @@ class Weights:
             )
         data = read_utf8(path)
         if not data.lstrip().startswith(b"{"):
-            values = parse_decoder_weights(data.decode(), path)
-            # A decoder also weighs features that it never prints, or that did not fire.
-            return cls(values, frozenset(values), origin=str(path))
+            return cls._from_decoder(data.decode(), path)
         _check_json(data, path)
         stored = WEIGHTS.decode(data, WeightsFile, path)
+        check_choice(f"metric in {path}:", stored.metric, METRICS)
         for name in stored.weights.keys() & stored.sparse_weights:
             raise InputError(f"{path}: {name} is given twice; keep one")
-        folder = Path(path).resolve().parent
+        folder = Path.cwd() if is_stream(path) else Path(path).resolve().parent
+        if stored.reading.order is None and stored.weights.get(RANK):
+            # Weights that do not say were tuned on the order of the file.
+            stored.reading = msgspec.structs.replace(stored.reading, order="file")
         return cls(
             stored.weights | stored.sparse_weights,
             frozenset(stored.sparse_weights),
             _with_paths(stored.scorers, lambda model: os.path.normpath(folder / model)),
             stored.reading,
             stored.matching,
+            stored.metric,
             str(path),
+            (str(path),),
         )
+
+    @classmethod
+    def _from_decoder(cls, text: str, path: AnyPath) -> "Weights":
+        config = MosesIni(text, path)
+        if config.sections:
+            values = config.weights()
+        else:
+            values = by_column(parse_labelled(filled_lines(text), path))
+        if not values:
+            raise InputError(
+                f"{path}: not a weights.json, a moses.ini with a [weight] section, or cdec's "
+                "weights; make weights with wikirescore tune"
+            )
+        files = (str(path), *map(str, config.weight_files()))
+        # A decoder also weighs features that it never prints, or that did not fire.
+        return cls(values, frozenset(values), origin=str(path), files=files)
+
+
+def check_weights_file(path: AnyPath, inputs: Sequence[AnyPath], overwrite: bool) -> None:
+    """Refuse a name that saving weights may not take, for the file or for the earlier one."""
+    check_file(path, WEIGHTS_FILE, inputs, overwrite)
+    if not is_stream(path) and Path(path).exists():
+        check_file(previous_path(Path(path)), WEIGHTS_FILE, inputs, overwrite)
 
 
 def previous_path(path: Path) -> Path:

@@ -13,6 +13,7 @@ from rescoring.errors import InputError
 from rescoring.formats.features import label_of
 from rescoring.metrics.metric import Metric
 from rescoring.progress import log
+from rescoring.scorers.constant import is_constant
 from rescoring.table import LENGTH, RANK, TOTAL, Table, best_rows
 from tuning.problem import Lists, Problem, score_deviation
 from tuning.settings import Tuning
@@ -107,6 +108,8 @@ def _scaled_lists(table: Table, names: list[str]) -> tuple[Lists, Floats]:
     sparse.values[:] /= deviations[sparse.columns].clip(min=1e-300)
     for number, name in enumerate(names[: len(dense)]):
         dense[number] = table.column(name)
+        if is_constant(dense[number], starts):
+            dense[number] = 0
         deviations[number] = _standardise(dense[number], starts, ends)
         if not np.isfinite(deviations[number]):
             raise InputError(f"{table.path}: the values of {name} are too large; rescale them")

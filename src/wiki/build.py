@@ -1,6 +1,7 @@
 """Building an index: each part is made once, and takes its place when it is whole."""
 
 import os
+import shutil
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -8,17 +9,18 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from rescoring.errors import InputError
-from rescoring.files import check_output
+from rescoring.files import checksum
+from rescoring.outputs import check_folder
 from rescoring.progress import log
-from rescoring.staging import check_replaceable, publish, workspace
-from rescoring.store import Kind, kind_of, seal
+from rescoring.staging import publish, workspace
+from rescoring.store import Kind, digest, kind_of, seal
 from rescoring.threads import thread_count
 from wiki.articles import PAGES, Pages
 from wiki.categories.build import build_graph
 from wiki.categories.graph import GRAPH
 from wiki.dump.sql import SqlTables
-from wiki.index import INDEX, Index, IndexSettings, Source
-from wiki.settings import Labelling, check_spaces
+from wiki.index import INDEX, PARTS, Index, IndexSettings, Source, old_settings
+from wiki.settings import SPACES, Labelling, check_spaces
 
 
 def build_index(
@@ -28,19 +30,26 @@ def build_index(
     spaces: Sequence[str],
     labelling: Labelling | None = None,
     language: str | None = None,
+    overwrite: bool = False,
 ) -> Index:
     """Build an index, or add what is missing from the one that these dumps made.
 
-    What is not given (dumps, SQL tables, labelling) stays as that index has it.
+    What is not given (dumps, SQL tables, labelling) stays as that index has it, unless
+    `overwrite` comes with dumps.
     """
     check_spaces(tuple(spaces))
-    check_output(path, [*dumps, *sql])
-    check_replaceable(path, INDEX)
+    check_folder(path, INDEX, [*dumps, *sql], replaces=False)
     tables = SqlTables(sql)
-    settings, old = _settle(path, dumps, sql, labelling, language)
+    inherits = not (overwrite and dumps)
+    settings, old = _settle(path, dumps, sql, labelling, language, inherits)
+    if old is None:
+        check_folder(path, INDEX)
     language = settings.language
+    contents = [
+        [source.sha256 or source for source in each] for each in (settings.dumps, settings.sql)
+    ]
     with (
-        workspace(path, [settings.dumps, settings.sql, language]) as work,
+        workspace(path, [contents, language]) as work,
         threadpool_limits(thread_count()),
     ):
         root = path if old else work / "index"
@@ -52,7 +61,7 @@ def build_index(
                 (work / name).mkdir(exist_ok=True)
                 make(work / name)
                 seal(work / name, kind, {})
-                publish(work / name, root / name, kind)
+                publish(work / name, root / name, kind, overwrite=True)
 
         if dumps:
             from wiki.dump.extract import extract, site_of
@@ -73,9 +82,13 @@ def build_index(
             terms = Terms(root / "terms", language)
             for name in spaces:
                 add(name, SPACE, partial(SPACE_TYPES[name].build, terms))
+        for name in () if inherits else set(SPACES).difference(spaces):
+            if (root / name).exists():
+                check_folder(root / name, PARTS[name])
+                shutil.rmtree(root / name)
         seal(root, INDEX, settings)
         if root != path:
-            publish(root, path, INDEX)
+            publish(root, path, INDEX, overwrite)
     return Index(path)
 
 
@@ -85,29 +98,43 @@ def _settle(
     sql: Sequence[Path],
     labelling: Labelling | None,
     language: str | None,
+    inherits: bool,
 ) -> tuple[IndexSettings, IndexSettings | None]:
     """The index's settings, and the old ones if the old index's parts can stay."""
-    old = Index(path).settings if kind_of(path) or not dumps else None
-    labelling = labelling or (old.labelling if old else Labelling())
+    old = old_settings(path) if dumps else Index(path).settings
+    labelling = labelling or (old.labelling if old and inherits else Labelling())
     if old and not dumps:
         if language not in (None, old.language):
             raise InputError(f"{path}: is in {old.language!r}; give --dump to change the language")
-        language, sources = old.language, old.dumps
+        language = old.language
+        sources = old.dumps
     else:
         from wiki.dump.extract import site_of
 
-        language, sources = site_of(dumps, language).language, list(map(_source, dumps))
+        language = site_of(dumps, language).language
+        sources = [_source(dump, old.dumps if old else []) for dump in dumps]
         old = old if old and (old.dumps, old.language) == (sources, language) else None
-    tables = list(map(_source, sql)) or (old.sql if old else [])
+    old_tables = old.sql if old else []
+    tables = [_source(table, old_tables) for table in sql] or (old_tables if inherits else [])
     return IndexSettings(language, sources, tables, labelling), old
 
 
-def _source(path: Path) -> Source:
+def _source(path: Path, known: Sequence[Source]) -> Source:
+    """One of the known sources if it has the same content, as a copy has; or else a new one."""
     from wiki.dump.extract import files_of
 
     try:
-        found = list(map(os.stat, files_of(path)))
+        files = files_of(path)
+        statuses = list(map(os.stat, files))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the file") from error
-    newest = max((status.st_mtime_ns for status in found), default=0)
-    return Source(path.name, sum(status.st_size for status in found), newest)
+    size = sum(status.st_size for status in statuses)
+    newest = max((status.st_mtime_ns for status in statuses), default=0)
+    for source in known:
+        if (source.name, source.size, source.modified) == (path.name, size, newest):
+            return source
+    # In a folder, a file's name is its article's title.
+    names = [str(file.relative_to(path)) for file in files]
+    content = digest([names, [checksum(file) for file in files if file.is_file()]])
+    same = (source for source in known if source.sha256 == content)
+    return next(same, Source(path.name, size, newest, content))

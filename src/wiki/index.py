@@ -9,8 +9,8 @@ import msgspec
 
 from rescoring.errors import InputError
 from rescoring.files import AnyPath
-from rescoring.store import Folder, Kind
-from wiki.settings import SPACES, Labelling, Retrieval
+from rescoring.store import Damaged, Folder, Kind, kind_of
+from wiki.settings import REBUILD, SPACES, Labelling, Retrieval
 
 if TYPE_CHECKING:
     from rescoring.tokens import Tokens
@@ -18,15 +18,23 @@ if TYPE_CHECKING:
     from wiki.categories.labels import WordLabels
     from wiki.topics.retriever import Retriever
 
-INDEX = Kind("wikirescore index", 1, "build-wikicat")
+PARTS = {
+    name: Kind(f"wikirescore index part: {contents}", 1, REBUILD)
+    for name, contents in {
+        **{name: name for name in ("pages", "categories", "terms")},
+        **dict.fromkeys(SPACES, "article vectors"),
+    }.items()
+}
+INDEX = Kind("wikirescore index", 1, "build-wikicat", files=(), parts=PARTS)
 
 
 class Source(msgspec.Struct, frozen=True):
-    """Recognises an input again without reading it."""
+    """An input. It is read for its checksum only if its name or its date has changed."""
 
     name: str
     size: int
     modified: int
+    sha256: str | None = None
 
 
 class IndexSettings(msgspec.Struct, frozen=True):
@@ -34,6 +42,14 @@ class IndexSettings(msgspec.Struct, frozen=True):
     dumps: list[Source]
     sql: list[Source]
     labelling: Labelling
+
+
+def old_settings(path: AnyPath) -> IndexSettings | None:
+    """Those of the index that is there, if one is and its manifest is sound."""
+    try:
+        return Index(path).settings if kind_of(path) == INDEX.name else None
+    except Damaged:
+        return None
 
 
 class Index:

@@ -13,7 +13,8 @@ from kgnmt.settings import Search as Search
 from kgnmt.settings import Size as Size
 from kgnmt.settings import System as System
 from rescoring.errors import InputError
-from rescoring.files import AnyPath, check_output, read_lines
+from rescoring.files import AnyPath, read_lines
+from rescoring.outputs import check_apart
 
 if TYPE_CHECKING:
     from kgnmt.decoding.translator import Translation
@@ -31,15 +32,20 @@ def train(
     system: str = "transformer",
     recipe: Recipe | None = None,
     device: str = "auto",
+    *,
+    overwrite: bool = False,
 ) -> "ModelSettings":
-    """Train one system, named by its parts: transformer+multitask, rnn+word+semkge."""
+    """Train one system, named by its parts: transformer+multitask, rnn+word+semkge.
+
+    An earlier system in `out` is kept beside the new one, unless `overwrite` is set.
+    """
     named, recipe = System.named(system), recipe or Recipe()
     if (data.source_graph or data.target_graph) and not named.needs_graph:
         raise InputError(f"{system} would not use the graph; choose one such as --system multitask")
     material = _material(data, out, [named], recipe)
     from kgnmt.training.train import train
 
-    return train(material, Path(out), named, recipe, device)
+    return train(material, Path(out), named, recipe, device, overwrite)
 
 
 def translate(
@@ -99,7 +105,7 @@ def compare(
     named, recipe = list(dict.fromkeys(map(System.named, systems))), recipe or Recipe()
     if not (named and tests):
         raise InputError("name at least one system and one test set")
-    check_output(out, [path for test in tests for path in test])
+    check_apart(out, [path for test in tests for path in test])
     texts = [(Path(source).name, *read_parallel(source, target)) for source, target in tests]
     labels = list(filter(None, read_lines(entities))) if entities else []
     material = _material(data, out, named, recipe)
@@ -130,7 +136,7 @@ def reason(
 def _material(data: Data, out: AnyPath, systems: list[System], recipe: Recipe) -> "Material":
     from kgnmt.training.material import Material
 
-    check_output(out, data.files)
+    check_apart(out, data.files)
     material = Material.read(data, recipe.max_words)
     for system in systems:
         material.sides_for(system)

@@ -105,7 +105,7 @@ def arpa_of_order(order):
         (arpa_of_order(1), "only unigrams"),
         (arpa_of_order(7), "MAX_ORDER=7"),
         ("just some text\n", "not an ARPA"),
-        (arpa_of_order(2)[:-40], "KenLM cannot read it"),
+        (arpa_of_order(2)[:-40], "model.arpa:6: expected a log-probability"),
     ],
     ids=range(4),
 )

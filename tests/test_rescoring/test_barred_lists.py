@@ -229,7 +229,8 @@ def test_agrees_with_a_plain_parser_and_survives_writing(seed):
         lines.append(
             f"{rng.randrange(40)} ||| {text} ||| {field} ||| {random_number(rng)} ||| 0-0 kept"
         )
-    table, added = table_of(lines), np.array([rng.gauss(0, 1) for _ in lines])
+    as_written = Reading(order="file")
+    table, added = table_of(lines, reading=as_written), np.array([rng.gauss(0, 1) for _ in lines])
     sentences = np.repeat(np.arange(table.sentence_count), np.diff(table.offsets))
     found = [
         (sentences[r], text, table.features.of_row(r), table.totals[r])
@@ -238,7 +239,7 @@ def test_agrees_with_a_plain_parser_and_survives_writing(seed):
     assert found == sorted(map(plain_parse, lines), key=lambda row: row[0])
 
     write_nbest(table.with_columns({"New0.x": added}), "again.gz")
-    again = read_nbest("again.gz")
+    again = read_nbest("again.gz", reading=as_written)
     assert texts(again) == texts(table)
     assert all(
         again.features.of_row(r) == found[r][2] | {"New0.x": added[r]} for r in range(len(table))

@@ -104,5 +104,7 @@ def test_ids_from_one_are_settled_by_the_source_or_a_flag(caplog):
         == ["a", "b"]
     )
     assert not caplog.text
-    assert output(source=write("three", ["w", "x", "y"])) == output() == ["", "a", "b"]
-    assert "--first-id 1" in caplog.text
+    assert output(source=write("three", ["w", "x", "y"])) == ["", "a", "b"]
+    assert output(reading=Reading(first_id=0)) == ["", "a", "b"]
+    with pytest.raises(InputError, match="give --first-id 1"):
+        output()

@@ -28,7 +28,7 @@ def shortlisted(lines):
 def test_gives_the_whole_lists_results(lines, command):
     table, weights = (
         shortlisted(["\ufeff" + lines[0], *(f"{line}\r\n" for line in lines[1:])]),
-        Weights(VALUES, frozenset(["s_a"])),
+        Weights(VALUES, frozenset(["s_a"]), reading=Reading(first_id=1)),
     )
     short, whole = rescore(table, weights), rescore("list", weights)
     assert len(table) < len(lines) / 4
@@ -38,7 +38,7 @@ def test_gives_the_whole_lists_results(lines, command):
         command("rescore", "list", "--source", write("source", ["x"] * (table.sentence_count - 1)))[
             1
         ].split("\n")[:-1]
-        == whole.translations[1:]
+        == whole.translations
     )
 
 

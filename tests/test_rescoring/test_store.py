@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from rescoring.files import check_output, write_whole
-from rescoring.staging import check_replaceable, workspace
+from rescoring.files import write_whole
+from rescoring.outputs import check_apart, check_folder
+from rescoring.staging import workspace
 from rescoring.store import Folder, Kind, seal
 from tests.helpers import write
 from wikirescore import InputError
@@ -38,20 +39,20 @@ def test_a_newer_format_and_another_kind_are_named(stored):
 
 
 def test_only_our_own_folders_are_replaced(stored):
-    check_replaceable(stored, KIND)
+    check_folder(stored, KIND)
     write("f/notes.txt", "mine")
     with pytest.raises(InputError, match="would delete notes.txt"):
-        check_replaceable(stored, KIND)
+        check_folder(stored, KIND)
     Path("f/manifest.json").unlink()
     with pytest.raises(InputError, match="is not a test folder"):
-        check_replaceable(stored, KIND)
+        check_folder(stored, KIND)
 
 
 def test_an_input_is_never_an_output(stored):
     Path("link").symlink_to("f/data")
     for output in ("f/data", "f", "link"):
         with pytest.raises(InputError, match="would replace"):
-            check_output(output, ["f/data"])
+            check_apart(output, ["f/data"])
 
 
 def test_a_failed_write_leaves_the_earlier_file():

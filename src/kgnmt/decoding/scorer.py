@@ -8,15 +8,20 @@ from kgnmt.decoding.forced import paired_scores
 from kgnmt.decoding.translator import Translator, encode
 from kgnmt.model import MODEL
 from kgnmt.text.side import UNKNOWN, Side
-from rescoring.arrays import Floats, group_of, group_sums
+from lm.scoring.tree import sharing
+from rescoring.arrays import Bools, Floats, group_of, group_sums
+from rescoring.conventions import Conventions
 from rescoring.errors import InputError
 from rescoring.files import AnyPath
 from rescoring.scorers import protocol
 from rescoring.store import Folder, digest
 from rescoring.subwords import whole_words
 from rescoring.table import Table
-from rescoring.text import TextHandling, detokenised, is_tokenised
+from rescoring.text import TextHandling, detokenised
 from rescoring.tokens import Tokens
+
+# The wrong language takes this many times as many pieces as the right one, or more.
+WRONG_PIECES_RATIO = 1.15
 
 
 class NmtScorer:
@@ -25,35 +30,90 @@ class NmtScorer:
     kind = "NMT"
 
     def __init__(
-        self, path: AnyPath, device: str = "auto", language: str = "en", bfloat16: bool = False
+        self,
+        path: AnyPath,
+        device: str = "auto",
+        language: str | None = None,
+        source_language: str | None = None,
+        bfloat16: bool = False,
     ) -> None:
-        self.path, self.device, self.language, self.bfloat16 = path, device, language, bfloat16
-        self.fingerprint = digest([Folder(path, MODEL).fingerprint, language, bfloat16])
+        self.path = path
+        self.device = device
+        self.given_language = language
+        self.source_language = source_language
+        self.bfloat16 = bfloat16
+        settings = [language or "en", bfloat16, *filter(None, [source_language])]
+        self.fingerprint = digest([Folder(path, MODEL).fingerprint, *settings])
 
     @cached_property
     def translator(self) -> Translator:
         return Translator(self.path, self.device, self.bfloat16)
 
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        """Those for the list's source text and for its hypotheses."""
+        return self.translator.model.source, self.translator.model.target
+
+    @property
+    def language(self) -> str | None:
+        return self.given_language or self.sides[1].spelling.language
+
+    def words(self, table: Table) -> tuple[Tokens, Bools]:
+        side = self.sides[1]
+        words = side.words(self._hypothesis_text(table))
+        return words, _are_unknown(side, words)
+
+    def expect(self, table: Table) -> None:
+        """Refuse a source in another language, and a system for the other direction."""
+        source_side, side = self.sides
+        self._sources(table)
+        self.translator.ready(self._steps(self._hypotheses(table)))
+        source_words = source_side.words(self._source_text(table))
+        share, distinct = protocol.share_of(source_words, _are_unknown(source_side, source_words))
+        if distinct < protocol.MIN_WORDS_TO_REFUSE or table.hypotheses.given.trusted:
+            return
+        words = side.words(self._hypothesis_text(table))
+        if _fits_better(source_side, side, words) and _fits_better(side, source_side, source_words):
+            other = self.path if self.kind == "Inverse" else f"inverse:{self.path}"
+            raise InputError(f"{self.path}: translates the other way; give --model {other}")
+        if share > protocol.MAX_UNKNOWN_SHARE:
+            raise InputError(
+                f"--source: {share:.0%} of its words are unknown to {self.path}; use a system "
+                "for its language"
+            )
+
     def score(self, table: Table) -> dict[str, Floats]:
-        model = self.translator.model
-        sources, targets = self._sources(table, model.source), self._hypotheses(table, model.target)
+        targets = self._hypotheses(table)
         return {
-            "text": self.translator.score(sources, targets, group_of(table.offsets)),
+            "text": self.translator.score(self._sources(table), targets, group_of(table.offsets)),
             "units": targets.lengths.astype(np.float64),
             protocol.UNKNOWN: group_sums(targets.ids == UNKNOWN, targets.offsets),
         }
 
-    def _hypotheses(self, table: Table, side: Side) -> Tokens:
-        text = _as_trained(table.tokens, table.is_tokenised, side, self.language)
-        return encode(side, text, table.path, table.hypotheses.line_numbers)
+    def _steps(self, hypotheses: Tokens) -> float:
+        return len(hypotheses.ids) / sharing(hypotheses)
 
-    def _sources(self, table: Table, side: Side) -> Tokens:
+    def _hypotheses(self, table: Table) -> Tokens:
+        lines = table.hypotheses.line_numbers
+        return encode(self.sides[1], self._hypothesis_text(table), table.path, lines)
+
+    def _sources(self, table: Table) -> Tokens:
+        return encode(self.sides[0], self._source_text(table), "--source")
+
+    def _hypothesis_text(self, table: Table) -> Tokens:
+        side = self.sides[1]
+        written = table.hypotheses.conventions
+        return _as_trained(table.tokens, written, table.is_tokenised, side, self.given_language)
+
+    def _source_text(self, table: Table) -> Tokens:
         if table.sources is None:
             raise InputError(f"{self.path} translates, so it needs the source text; give --source")
+        side = self.sides[0]
         text = Tokens.from_lines(table.sources)
         text = text if side.spelling.annotated else whole_words(text)
-        tokenised = is_tokenised(text, side.spelling.tokenised)
-        return encode(side, _as_trained(text, tokenised, side, "en"), "--source")
+        written = table.source_conventions
+        tokenised = written.is_tokenised(side.spelling.tokenised)
+        return _as_trained(text, written, tokenised, side, self.source_language)
 
 
 class InverseScorer(NmtScorer):
@@ -61,17 +121,41 @@ class InverseScorer(NmtScorer):
 
     kind = "Inverse"
 
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.translator.model.target, self.translator.model.source
+
     def score(self, table: Table) -> dict[str, Floats]:
-        translator, model = self.translator, self.translator.model
-        outputs = self._sources(table, model.target).take(group_of(table.offsets))
+        translator = self.translator
+        outputs = self._sources(table).take(group_of(table.offsets))
         outputs = outputs.reversed() if translator.reverse else outputs
         ready = translator.ready(len(outputs.ids))
-        return {"text": paired_scores(ready, self._hypotheses(table, model.source), outputs)}
+        return {"text": paired_scores(ready, self._hypotheses(table), outputs)}
+
+    def _steps(self, hypotheses: Tokens) -> float:
+        return len(hypotheses.ids)
 
 
-def _as_trained(text: Tokens, tokenised: bool, side: Side, language: str) -> Tokens:
+def _as_trained(
+    text: Tokens, written: Conventions, tokenised: bool, side: Side, language: str | None
+) -> Tokens:
     if tokenised == side.spelling.tokenised:
         return text
+    language = language or side.spelling.language or written.language
     if tokenised:
         return Tokens.from_lines(detokenised(text, language))
     return TextHandling(language).apply(text, tokenised=False)
+
+
+def _are_unknown(side: Side, words: Tokens) -> Bools:
+    """For each distinct word, whether any of its units is."""
+    return np.array(
+        [any(unit not in side.numbers for unit in side.split(word)) for word in words.words], bool
+    )
+
+
+def _fits_better(side: Side, other: Side, words: Tokens) -> bool:
+    """Whether one side spells these words in clearly fewer pieces than the other."""
+    uses = words.word_counts()
+    own, others = (uses @ [len(each.split(word)) for word in words.words] for each in (side, other))
+    return bool(others > WRONG_PIECES_RATIO * own)

@@ -10,6 +10,7 @@ from nltk.translate.meteor_score import single_meteor_score
 from sacrebleu.metrics import CHRF
 
 from rescoring.arrays import Bools
+from rescoring.conventions import Conventions
 from rescoring.metrics.references import References
 from rescoring.settings import Matching
 from rescoring.tokens import Tokens
@@ -39,7 +40,9 @@ class Judge:
     def __init__(self, name: str, lines: list[str], matching: Matching) -> None:
         self.lines, self.matching = lines, matching
         tokens = Tokens.from_lines(lines)
-        self.references = References.of([(name, lines)], tokens, len(lines), name, matching)
+        self.references = References.of(
+            [(name, lines)], [Conventions.of(tokens)], len(lines), name, matching
+        )
         self.metric = self.references.metric("bleu")
 
     @property

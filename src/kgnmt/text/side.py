@@ -25,6 +25,7 @@ class Spelling(msgspec.Struct, frozen=True, kw_only=True):
     lowercase: bool
     tokenised: bool
     annotated: bool = False
+    language: str | None = None  # for tokenising and detokenising other text to match
     # "input": a word's entity comes beside it. "output": it is part of the unit, to be predicted.
     links: str | None = None
     common: list[str] = []

@@ -56,6 +56,7 @@ class Material:
     graphs: dict[str, Graph] = field(default_factory=dict)
     vectors: dict[str, AnyPath] = field(default_factory=dict)
     annotated: bool = False
+    languages: dict[str, str] = field(default_factory=dict)  # those that were given
 
     @classmethod
     def read(cls, data: Data, max_words: int) -> "Material":
@@ -68,12 +69,14 @@ class Material:
             pairs, held_out = hold_out(pairs)
         files = dict(zip(SIDES, (data.source_graph, data.target_graph), strict=True))
         vectors = dict(zip(SIDES, (data.source_vectors, data.target_vectors), strict=True))
+        languages = dict(zip(SIDES, (data.source_language, data.language), strict=True))
         return cls(
             pairs,
             held_out,
             {side: read_graph(paths) for side, paths in files.items() if paths},
             {side: path for side, path in vectors.items() if path},
             data.annotated,
+            {side: language for side, language in languages.items() if language},
         )
 
     def sides_for(self, system: System) -> list[str]:
@@ -96,6 +99,8 @@ class Material:
                 parts.append([side, graph.labels, graph.relations, graph.triples.tobytes()])
             elif side in self.vectors:
                 parts.append([side, checksum(self.vectors[side])])
+        if self.languages:
+            parts.append(self.languages)
         return digest([parts, self.annotated])
 
 

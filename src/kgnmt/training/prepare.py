@@ -14,7 +14,7 @@ from kgnmt.text.vocabulary import learn_units
 from kgnmt.text.words import SPACE, bare
 from kgnmt.training.material import Material, Pairs
 from rescoring.arrays import Floats
-from rescoring.text import is_cased, is_tokenised
+from rescoring.conventions import Conventions, is_cased, is_tokenised
 from rescoring.tokens import Tokens
 
 
@@ -34,7 +34,7 @@ def prepare(name: str, material: Material, system: System, recipe: Recipe) -> Pr
     graph = material.graphs[name] if applies and system.needs_graph else None
     if graph and system.control:
         graph = graph.scrambled(seed)
-    side = _unlearnt(name, text, system, recipe, graph, material.annotated)
+    side = _unlearnt(name, text, system, recipe, graph, material)
 
     if knowledge == "mono" and name in material.vectors:
         found = vectors.read_vectors(material.vectors[name], size.width, 4 * size.words)
@@ -56,16 +56,17 @@ def prepare(name: str, material: Material, system: System, recipe: Recipe) -> Pr
 
 
 def _unlearnt(
-    name: str, text: Tokens, system: System, recipe: Recipe, graph: Graph | None, annotated: bool
+    name: str, text: Tokens, system: System, recipe: Recipe, graph: Graph | None, material: Material
 ) -> Side:
     spelling = Spelling(
-        granularity=system.units, lowercase=False, tokenised=False, annotated=annotated
+        granularity=system.units, lowercase=False, tokenised=False, annotated=material.annotated
     )
     words = Side(spelling).words(text)
     spelling = replace(
         spelling,
         lowercase=recipe.lowercase or not is_cased(words),
         tokenised=is_tokenised(text),
+        language=material.languages.get(name) or Conventions.of(words).language,
     )
     links = {"source": "input", "target": "output"}[name] if system.knowledge == "el-kge" else None
     if not (graph and (links or system.units == "entity")):

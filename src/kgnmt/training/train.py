@@ -1,5 +1,6 @@
 """From parallel text and graphs to a stored system."""
 
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,22 +17,29 @@ from kgnmt.training.prepare import Prepared, prepare
 from kgnmt.training.task import Tasks
 from lm.training.loop import Trainer, multiply_adds
 from lm.training.team import Team
+from rescoring.outputs import check_folder
 from rescoring.progress import log
-from rescoring.staging import check_replaceable, publish, workspace
-from rescoring.store import Folder, digest, kind_of
+from rescoring.staging import publish, workspace
+from rescoring.store import Damaged, Folder, digest
 
 
 def train(
-    material: Material, out: Path, system: System, recipe: Recipe, device: str
+    material: Material,
+    out: Path,
+    system: System,
+    recipe: Recipe,
+    device: str,
+    overwrite: bool = False,
 ) -> ModelSettings:
     """The same call resumes an interrupted run, and leaves a finished one as it is."""
     recipe = recipe.for_text(len(material.training.target.ids))
     job = digest([system, recipe, material.fingerprint(system)])
-    check_replaceable(out, MODEL)
-    old = Folder(out, MODEL) if kind_of(out) else None
-    if old and old.settings(ModelSettings).job == job and old.is_whole():
-        log.info(f"{out}: already trained on the same data with the same settings")
-        return old.settings(ModelSettings)
+    old = Folder.if_sound(out, MODEL)
+    with suppress(Damaged):
+        if old and old.settings(ModelSettings).job == job and old.is_whole():
+            log.info(f"{out}: already trained on the same data with the same settings")
+            return old.settings(ModelSettings)
+    check_folder(out, MODEL)
     with (
         Team.joined(device) as team,
         workspace(out, job) if team.leads else TemporaryDirectory() as where,
@@ -56,7 +64,7 @@ def train(
         if team.leads:
             Path(where, "model").mkdir(exist_ok=True)
             Model(settings, source, target, network).save(Path(where, "model"))
-            publish(Path(where, "model"), out, MODEL)
+            publish(Path(where, "model"), out, MODEL, overwrite)
     return settings
 
 

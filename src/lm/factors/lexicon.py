@@ -17,13 +17,14 @@ from rescoring.errors import InputError
 from rescoring.store import Folder
 from rescoring.subwords import has_factors, without_markers
 from rescoring.table import Table
-from rescoring.text import TextHandling
+from rescoring.text import TextHandling, with_hyphens
 from rescoring.tokens import Tokens
 from wiki.categories.labels import WordLabels
 
 # Every factor has these two classes first. BOUNDARY both starts and ends a sentence.
 BOUNDARY, OTHER = 0, 1
 RESERVED = 2
+FREQUENT_WORDS = 1000
 
 Labels = list[str | None]
 
@@ -40,7 +41,7 @@ class Rules(msgspec.Struct, frozen=True):
 @dataclass(frozen=True)
 class Lexicon:
     rules: Rules
-    seen: pa.Table  # the training words, with a column of labels for each factor
+    seen: pa.Table  # the training words by frequency, with a column of labels for each factor
     word_labels: WordLabels | None = None  # categories for other words
 
     def size(self, factor: str) -> int:
@@ -56,8 +57,14 @@ class Lexicon:
                     f"{table.path}: the model takes its tags from the text; write word|TAG"
                 )
             return with_own_tags(tagged, rules.text)
-        tokens = rules.text.apply(table.tokens, table.is_tokenised)
+        tokens = self.words_of(table)
         return in_context(tokens, rules.text.language) if rules.tag_in_context else tokens
+
+    def words_of(self, table: Table) -> Tokens:
+        """The same without any tags."""
+        tokens = self.rules.text.apply(table.tokens, table.is_tokenised)
+        frequent = self.seen["word"][:FREQUENT_WORDS].to_pylist()
+        return with_hyphens(tokens, split="@-@" in frequent)
 
     def labels(self, tokens: Sequence[str]) -> dict[str, Labels]:
         """For each factor, the name of each word's class."""

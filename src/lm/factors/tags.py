@@ -9,10 +9,11 @@ from functools import cache
 from typing import Any
 
 from rescoring.arrays import Ints
+from rescoring.conventions import is_cased
 from rescoring.errors import InputError
 from rescoring.progress import progress
 from rescoring.subwords import split_factors
-from rescoring.text import TextHandling, is_cased, plain
+from rescoring.text import TextHandling, plain
 from rescoring.tokens import Numbering, Tokens
 
 TAGGER_MODELS = {

@@ -12,6 +12,7 @@ from torch import Tensor
 from lm.packed import pack_products
 from lm.scoring.tree import PrefixTree, batches, sharing
 from rescoring.arrays import Floats, Ints, group_of, offsets_of
+from rescoring.conventions import is_tokenised
 from rescoring.devices import check_device, torch_device
 from rescoring.errors import InputError, import_extra
 from rescoring.files import checksum
@@ -19,7 +20,7 @@ from rescoring.progress import progress
 from rescoring.store import digest
 from rescoring.subwords import whole_words
 from rescoring.table import Table
-from rescoring.text import detokenised, is_tokenised
+from rescoring.text import detokenised
 from rescoring.tokens import Tokens
 
 CACHE_BYTES = {"cpu": 1 << 30, "cuda": 1 << 32}  # of keys and values, if no prefix were shared

@@ -1,8 +1,6 @@
 """n-gram models as scorers, through KenLM."""
 
 import math
-import os
-import re
 from functools import cache, cached_property
 from typing import Any
 
@@ -10,20 +8,22 @@ import msgspec
 import numpy as np
 
 from lm.factors.lexicon import Lexicon
+from lm.ngram.loading import check_header, load_model, word_probabilities
 from rescoring.arrays import Bools, Floats, blocks, group_sums
-from rescoring.errors import InputError, import_extra
-from rescoring.files import AnyPath, checksum, reading
+from rescoring.conventions import Conventions
+from rescoring.errors import import_extra
+from rescoring.files import AnyPath, checksum
 from rescoring.progress import progress
 from rescoring.scorers.protocol import UNKNOWN
 from rescoring.store import Folder, Kind
 from rescoring.table import Table
-from rescoring.text import TextHandling, escape
+from rescoring.text import TextHandling, detokenised, escape, with_hyphens
 from rescoring.tokens import Tokens
 
-FACTOR_NGRAMS = Kind("wikirescore n-gram model", 1, "wikirescore train-ngram")
 ARPA = "model.arpa"
-BINARY_MAGIC = b"mmap lm "
-ORDER_LINE = re.compile(rb"^ngram +(\d+) *=", re.MULTILINE)
+FILES = (ARPA, "lexicon.json", "lexicon.parquet", "categories.parquet")
+FACTOR_NGRAMS = Kind("wikirescore n-gram model", 1, "wikirescore train-ngram", FILES)
+MIN_PUNCTUATION_SHARE = 0.005
 
 
 class KenlmScorer:
@@ -31,29 +31,25 @@ class KenlmScorer:
 
     kind, factor = "KenLM", "word"
 
-    def __init__(self, path: AnyPath, language: str = "en") -> None:
-        _check_header(path)
+    def __init__(self, path: AnyPath, language: str | None = None) -> None:
+        check_header(path)
         self.kenlm = import_extra("kenlm")
-        self.path, self.language, self.fingerprint = path, language, f"{checksum(path)}/{language}"
+        self.path = path
+        self.given_language = language
+        self.fingerprint = f"{checksum(path)}/{language or 'en'}"
 
     @cached_property
     def model(self) -> Any:
-        config = self.kenlm.Config()
-        config.show_progress = False
-        config.arpa_complain = self.kenlm.ARPALoadComplain.NONE
-        try:
-            return self.kenlm.Model(os.fspath(self.path), config)
-        except OSError as error:
-            if order := re.search(r"This model has order (\d+)", str(error)):
-                raise InputError(
-                    f"{self.path}: kenlm was built for orders below {order[1]}; "
-                    "build it again with "
-                    f"MAX_ORDER={order[1]} pip install --force-reinstall --no-cache-dir kenlm"
-                ) from error
-            reason = " ".join(str(error).rpartition("Exception")[2].split())
-            raise InputError(
-                f"{self.path}: KenLM cannot read it: {reason}; write it again"
-            ) from error
+        return load_model(self.kenlm, self.path)
+
+    @cached_property
+    def conventions(self) -> Conventions:
+        """The file does not say how its text was written, but its words' probabilities show it."""
+        return Conventions(word_probabilities(self.model, self.path))
+
+    @property
+    def language(self) -> str:
+        return self.given_language or self.conventions.language
 
     def score(self, table: Table) -> dict[str, Floats]:
         tokens, unknown = self.words(table)
@@ -74,15 +70,24 @@ class KenlmScorer:
         )
 
     def _in_own_forms(self, table: Table) -> Tokens:
-        """The file does not say how its text was handled, but its words show it."""
-        model = self.model
-        text = TextHandling(self.language, penn="n't" in model)
-        tokens = text.apply(table.tokens, table.is_tokenised or "." not in model)
-        cased = any(word != word.lower() and word in model for word in tokens.words)
+        own = self.conventions
+        alone, attached = own.punctuation
+        is_punctuated = alone + attached > MIN_PUNCTUATION_SHARE * own.total
+        # Raw text has a few lone marks, and tokenised text a few abbreviations.
+        is_raw = is_punctuated and alone <= attached
+        tokens = table.tokens
+        if is_raw and table.is_tokenised:
+            tokens = Tokens.from_lines(detokenised(tokens, self.language))
+        if is_punctuated and not is_raw and not table.is_tokenised:
+            tokens = TextHandling(self.language, penn=own.is_penn).apply(tokens, tokenised=False)
+        else:
+            tokens = TextHandling().apply(tokens, tokenised=True)
+        tokens = with_hyphens(tokens, split=bool(own.splits_hyphens))
 
         def known_form(word: str) -> list[str]:
-            word = word if cased else word.lower()
-            return [word if word in model else escape(word)]
+            if own.case != "mixed":
+                word = word.lower() if own.case == "lower" else word.upper()
+            return [word if word in self.model else escape(word)]
 
         return tokens.rewritten(known_form)
 
@@ -104,21 +109,7 @@ class FactorKenlmScorer(KenlmScorer):
         super().__init__(folder.file(ARPA))
         self.factor, self.lexicon = folder.settings(FactorSettings).factor, Lexicon.load(folder)
         self.fingerprint = folder.fingerprint
+        self.given_language = self.lexicon.rules.text.language
 
     def _in_own_forms(self, table: Table) -> Tokens:
         return as_classes(self.lexicon.tokens_of(table), self.lexicon, self.factor)
-
-
-def _check_header(path: AnyPath) -> None:
-    with reading(path) as file:
-        start = file.read(1 << 16)
-    if start.startswith(BINARY_MAGIC):
-        return
-    orders = [int(order) for order in ORDER_LINE.findall(start)]
-    if b"\\data\\" not in start or not orders:
-        raise InputError(
-            f"{path}: not an ARPA or KenLM binary file; if it is text, train a model on it with "
-            "wikirescore train-ngram"
-        )
-    if max(orders) == 1:
-        raise InputError(f"{path}: holds only unigrams; KenLM needs an order of 2 or more")

@@ -10,8 +10,9 @@ from lm.ngram.kneser_ney import SPECIAL_WORDS, estimate
 from lm.ngram.scorer import ARPA, FACTOR_NGRAMS, FactorSettings, as_classes
 from lm.settings import FACTORS, Factoring
 from rescoring.errors import InputError, check_choice
-from rescoring.files import AnyPath, check_output, check_output_file, write_whole
-from rescoring.staging import check_replaceable, publish, workspace
+from rescoring.files import AnyPath, is_stream, write_whole
+from rescoring.outputs import ARPA_MODEL, check_file, check_folder
+from rescoring.staging import publish, publish_file, workspace
 from rescoring.store import seal
 from wiki.index import Index
 
@@ -19,7 +20,13 @@ MAX_ORDER = 6  # the most that kenlm reads, unless it is built for more
 
 
 def train_ngrams(
-    source: AnyPath, out: Path, order: int, factor: str, factoring: Factoring, index: Index | None
+    source: AnyPath,
+    out: Path,
+    order: int,
+    factor: str,
+    factoring: Factoring,
+    index: Index | None,
+    overwrite: bool,
 ) -> list[int]:
     """Returns the number of n-grams of each order.
 
@@ -30,11 +37,13 @@ def train_ngrams(
     if not 2 <= order <= MAX_ORDER:
         raise InputError(f"cannot train order {order}; KenLM reads orders 2 to {MAX_ORDER}")
     factoring = settle(factoring, [factor], index)
-    check_output(out, [source])
-    if factor != "word":
-        check_replaceable(out, FACTOR_NGRAMS)
+    inputs = [source, *([index.path] if index else [])]
+    if is_stream(out):
+        raise InputError(f"{out}: a model needs a name of its own, such as text.arpa")
+    if factor == "word":
+        check_file(out, ARPA_MODEL, inputs, overwrite)
     else:
-        check_output_file(out, [source, *([index.path] if index else [])])
+        check_folder(out, FACTOR_NGRAMS, inputs)
     with workspace(out, [order, factor, factoring]) as folder:
         corpus = Corpus.read(source, factoring, folder / "ids")
         if factor == "word":
@@ -43,7 +52,9 @@ def train_ngrams(
                 lambda w: [] if word_of(w) in SPECIAL_WORDS else [word_of(w)]
             )
             orders = estimate(tokens, order)
-            write_whole(out, arpa_chunks(orders, tokens.words))
+            staged = folder / "model" / out.name  # whose ending chooses the compression
+            write_whole(staged, arpa_chunks(orders, tokens.words))
+            publish_file(staged, out, ARPA_MODEL, overwrite)
         else:
             lexicon = learn_lexicon(corpus, [factor], factoring, index)
             tokens = as_classes(corpus.tokens, lexicon, factor)
@@ -51,5 +62,5 @@ def train_ngrams(
             write_whole(folder / "model" / ARPA, arpa_chunks(orders, tokens.words))
             lexicon.save(folder / "model")
             seal(folder / "model", FACTOR_NGRAMS, FactorSettings(factor))
-            publish(folder / "model", out, FACTOR_NGRAMS)
+            publish(folder / "model", out, FACTOR_NGRAMS, overwrite)
     return [len(grams.words) for grams in orders]

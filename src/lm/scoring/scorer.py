@@ -46,6 +46,7 @@ class LstmScorer:
             )
         self.normalise = not skip_normaliser
         self.model = Model.load(path)
+        self.language = self.model.lexicon.rules.text.language
         self.retriever = self._retriever()
         self.fingerprint = digest(
             [folder.fingerprint, self.normalise, self.retriever and topic_per]
@@ -86,10 +87,8 @@ class LstmScorer:
 
     def words(self, table: Table) -> tuple[Tokens, Bools]:
         lexicon = self.model.lexicon
-        tokens, known = (
-            lexicon.rules.text.apply(table.tokens, table.is_tokenised),
-            set(lexicon.rules.classes["word"]),
-        )
+        tokens = lexicon.words_of(table)
+        known = set(lexicon.rules.classes["word"])
         return tokens, np.array([word not in known for word in tokens.words], bool)
 
     def _retriever(self) -> "Retriever | None":
@@ -109,7 +108,7 @@ class LstmScorer:
     def _topics(self, table: Table) -> Topics | None:
         if (retriever := self.retriever) is None:
             return None
-        tokens = self.model.lexicon.rules.text.apply(table.tokens, table.is_tokenised)
+        tokens = self.model.lexicon.words_of(table)
         if self.topic_per == "list":
             articles, numbers = (
                 retriever.nearest(tokens, table.offsets).articles,

@@ -66,6 +66,7 @@ class Trainer:
         self.step = Step(module, task.loss, settings, team)
         self.optimiser = self.step.optimiser
         self.position = Position()
+        self.has_diverged = False
         self.best_weights: dict[str, Tensor] = {}
         self.epoch_steps = math.ceil(len(self._batches(0)) / team.size)
         self.steps = self.epoch_steps * (settings.epochs or 1)
@@ -77,7 +78,7 @@ class Trainer:
         interval = max(1, min(self.epoch_steps, self.steps // MIN_VALIDATIONS))
         batches: Sequence[Ints] = ()
         with progress("training", self.steps, " batches", position.step) as bar:
-            while position.step < self.steps and not self._has_stalled():
+            while position.step < self.steps and not (self.has_diverged or self._has_stalled()):
                 epoch, number = divmod(position.step, self.epoch_steps)
                 if number == 0 or not batches:
                     batches = self._batches(epoch)
@@ -115,12 +116,22 @@ class Trainer:
             self.team.leaders(msgspec.json.encode(found))
         )
         if not all(perplexity.values()):
-            raise InputError("training diverged; lower --learning-rate")
+            self._stop_diverged()
+            return {}
         validation = Validation(self.position.step / self.epoch_steps, perplexity)
         self.position.history.append(validation)
         if self.position.best is validation:
             self.best_weights = {k: v.clone() for k, v in self.module.state_dict().items()}
         return perplexity
+
+    def _stop_diverged(self) -> None:
+        if not self.position.history:
+            raise InputError("training diverged; lower --learning-rate")
+        self.has_diverged = True
+        log.warning(
+            f"training diverged, so the model is that of epoch {self.position.best.epoch:.2g}; "
+            "a lower --learning-rate may give a better one"
+        )
 
     def _has_stalled(self) -> bool:
         history, patience = self.position.history, self.settings.patience

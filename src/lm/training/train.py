@@ -19,10 +19,11 @@ from lm.training.task import Prediction
 from lm.training.team import Team
 from rescoring.arrays import Floats, Ints, blocks
 from rescoring.errors import InputError
-from rescoring.files import AnyPath, check_output, replacing
+from rescoring.files import AnyPath, replacing
 from rescoring.npy import appending, mapped
+from rescoring.outputs import check_folder
 from rescoring.progress import log
-from rescoring.staging import check_replaceable, publish, workspace
+from rescoring.staging import publish, workspace
 from rescoring.store import digest
 from wiki.index import Index
 from wiki.topics.retriever import Retriever
@@ -36,6 +37,7 @@ def train(
     training: Training,
     index: Index | None,
     device: str,
+    overwrite: bool,
 ) -> ModelSettings:
     """Train on a text file or an index's articles. The same call resumes an interrupted run."""
     factoring = settle(factoring, architecture.factors, index)
@@ -44,8 +46,7 @@ def train(
     retriever = (
         index.retriever(architecture.topic, device) if index and architecture.topic else None
     )
-    check_output(out, [source])
-    check_replaceable(out, MODEL)
+    check_folder(out, MODEL, [source, *([index.path] if index else [])])
     job = [architecture, factoring, training]
     with (
         Team.joined(device) as team,
@@ -83,7 +84,7 @@ def train(
             arrays = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
             (folder / "model").mkdir(exist_ok=True)
             Model(settings, lexicon, arrays).save(folder / "model")
-            publish(folder / "model", out, MODEL)
+            publish(folder / "model", out, MODEL, overwrite)
     return settings
 
 

@@ -10,9 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from rescoring.arrays import Ints, group_of
+from rescoring.arrays import Ints
 from rescoring.compiled import kernel
-from rescoring.formats.features import UNNAMED, BadRow, label_of, parse_features
+from rescoring.formats.features import BadRow, join_features, parse_features
 from rescoring.formats.rows import Part, blaming, finite_numbers, make_table, refuse_long
 from rescoring.spans import as_array, line_spans, stripped
 from rescoring.table import Hypotheses, Table
@@ -22,6 +22,7 @@ BAR = ord("|")
 LAYOUT = "id ||| text ||| features ||| total"
 SEPARATOR = re.compile(rb"(?<!\|)\|\|\|(?!\|)")
 MARIAN_FEATURES = re.compile(rb"\s*(?:WordScores=.*)?\bF0=")
+LATER_SCORES = re.compile(rb"(?<= )(?!WordScores=)[^\s=|]++= [^|]*")
 PART_BYTES = 1 << 22
 
 
@@ -115,24 +116,28 @@ def read_barred(path: str, data: bytes, opening: list[bytes], first_id: int) -> 
             part.rows.line_numbers[:] += lines_before
             parts.append(part)
         lines_before += line_count
-    return make_table(parts)
+    table = make_table(parts)
+    has_later_scores = position > 2 and any(map(_scored_span, opening))
+    return _with_later_scores(table) if has_later_scores else table
 
 
-def has_unnamed_scores(table: Table) -> bool:
-    return table.totals is None and bool(table.names) and label_of(table.names[0]) == UNNAMED
+def _scored_span(line: bytes) -> re.Match[bytes] | None:
+    """The scores in a line's third field, after any alignment or word scores there."""
+    fields = SEPARATOR.split(line)
+    return LATER_SCORES.search(fields[2]) if len(fields) > 4 else None
 
 
-def as_nematus(table: Table) -> Table:
-    """The first value is the total. A column with nothing below zero is a cost, so is negated."""
-    unnamed = np.array([label_of(name) == UNNAMED for name in table.names])
-    matrix = table.features.matrix
-    matrix = np.where(unnamed & (matrix >= 0).all(0), -matrix, matrix)
-    return replace(
-        table, features=replace(table.features, matrix=matrix), totals=matrix[:, 0].copy()
-    )
-
-
-def is_ordered_by_total(table: Table) -> bool:
-    assert table.totals is not None
-    within = np.diff(group_of(table.offsets)) == 0
-    return bool((np.diff(table.totals)[within] <= 0).all())
+def _with_later_scores(table: Table) -> Table:
+    """marian-scorer appends its score to the third field, whatever that holds."""
+    rows = table.hypotheses
+    spans = np.array([rows.features[0], rows.features[0]])
+    for row, (start, end) in enumerate(zip(rows.text[1].tolist(), spans[0].tolist(), strict=True)):
+        if found := LATER_SCORES.search(rows.data, start, end):
+            spans[:, row] = found.span()
+    in_file = np.argsort(spans[0])
+    with blaming(rows.path, rows.line_numbers[in_file].__getitem__):
+        later = join_features([parse_features(rows.data, *spans[:, in_file].copy())])
+    later = later.take(np.argsort(in_file))
+    columns = dict(zip(later.names, later.matrix.T, strict=True))
+    columns |= {name: later.sparse.column(n) for n, name in enumerate(later.sparse_names)}
+    return replace(table.with_columns(columns), added=())

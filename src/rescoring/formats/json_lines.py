@@ -9,6 +9,7 @@ import msgspec
 
 from rescoring.errors import InputError
 from rescoring.formats.records import SCORE, Record
+from rescoring.progress import log
 
 FeatureValues = dict[str, float | list[float]]
 
@@ -26,11 +27,12 @@ class Single(Hypothesis, kw_only=True):
 class Sentence(msgspec.Struct):
     hypotheses: list[Hypothesis | str]
     id: int | None = None
+    scores: list[float] | None = None
 
 
 class Sockeye(msgspec.Struct):
-    translation: str
-    score: float
+    translation: str | None = None
+    score: float | None = None
     sentence_id: int | None = None
     translations: list[str] | None = None
     scores: list[float | list[float]] | None = None
@@ -80,11 +82,13 @@ def _feature_field(features: FeatureValues, path: str, line: int) -> str:
 
 
 def jsonl_records(path: str, lines: list[str], per_sentence: int | None) -> Iterator[Record]:
+    """An object per hypothesis, or per sentence."""
+    unused: dict[str, None] = {}
     for position, (line, value) in enumerate(_objects(path, lines)):
         if "hypotheses" in value:
             sentence = _convert(value, Sentence, path, line)
             number = position if sentence.id is None else sentence.id
-            found = zip(sentence.hypotheses, value["hypotheses"], strict=True)
+            found = zip(_hypotheses(sentence, path, line), value["hypotheses"], strict=True)
             entries = [
                 (entry, _rest(value, Sentence) | _rest(raw, Hypothesis)) for entry, raw in found
             ]
@@ -95,9 +99,33 @@ def jsonl_records(path: str, lines: list[str], per_sentence: int | None) -> Iter
             number = position // (per_sentence or 1) if single.id is None else single.id
             entries = [(single, _rest(value, Single))]
         for entry, rest in entries:
-            entry = Hypothesis(entry) if isinstance(entry, str) else entry
+            unused.update((key, None) for key in rest if _is_numeric(rest[key]))
             features = _feature_field(entry.features, path, line)
             yield Record(line, number, entry.text, entry.score, features, _as_field(rest))
+    if unused:
+        log.warning(
+            f"{path}: the numbers in {', '.join(map(repr, unused))} are not used; to use them, "
+            'name them "score", or put them under "features"'
+        )
+
+
+def _hypotheses(sentence: Sentence, path: str, line: int) -> list[Hypothesis]:
+    hypotheses = [Hypothesis(h) if isinstance(h, str) else h for h in sentence.hypotheses]
+    if sentence.scores is None:
+        return hypotheses
+    if len(sentence.scores) != len(hypotheses):
+        problem = f"{len(sentence.scores)} scores for {len(hypotheses)} hypotheses; mend the line"
+        raise InputError.at(path, line, problem)
+    for hypothesis, score in zip(hypotheses, sentence.scores, strict=True):
+        if hypothesis.score not in (None, score):
+            raise InputError.at(path, line, 'both "score" and "scores", which differ; keep one')
+        hypothesis.score = score
+    return hypotheses
+
+
+def _is_numeric(value: Any) -> bool:
+    first = value[0] if isinstance(value, list) and value else value
+    return type(first) in (int, float)
 
 
 def sockeye_records(path: str, lines: list[str], per_sentence: int | None) -> Iterator[Record]:
@@ -105,7 +133,7 @@ def sockeye_records(path: str, lines: list[str], per_sentence: int | None) -> It
     for position, (line, value) in enumerate(_objects(path, lines)):
         output = _convert(value, Sockeye, path, line)
         texts, costs = output.translations or [output.translation], output.scores or [output.score]
-        if len(texts) != len(costs) or [] in costs:
+        if len(texts) != len(costs) or [] in costs or None in (*texts, *costs):
             raise InputError.at(
                 path, line, f"{len(texts)} translations lack a score each; mend the line"
             )

@@ -2,13 +2,18 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
+from statistics import median_low
+from typing import NamedTuple
 
 from rescoring.errors import InputError
 from rescoring.formats.records import Record
 from rescoring.spans import to_float
 
 FAIRSEQ_LINE = re.compile(r"([HDPA])-(\d{1,18})\t(.*)", re.DOTALL)
+ALIGNMENT = re.compile(r"\|\|\|((?: \d+-\d+)*+) *$")
+LAYOUT_LINES = 1000
 
 
 def _number(text: str, path: str, line: int) -> float:
@@ -49,11 +54,17 @@ def fairseq_records(
         yield record
 
 
+class Fields(NamedTuple):
+    """Of a line that has no sentence id."""
+
+    text: str
+    score: str | None = None
+    rest: str = ""
+    estimates: Sequence[str] = ()  # further scores
+
+
 def _in_groups(
-    path: str,
-    lines: list[str],
-    per_sentence: int | None,
-    split: Callable[[str], tuple[str, str | None, str]],
+    path: str, lines: list[str], per_sentence: int | None, split: Callable[[str], Fields]
 ) -> Iterator[Record]:
     if not per_sentence:
         raise InputError.at(
@@ -68,39 +79,66 @@ def _in_groups(
     if count % per_sentence:
         problem = f"{count} lines do not make groups of {per_sentence}; check --per-sentence"
         raise InputError.at(path, count, problem)
-    scored = split("")[1] is not None
+    scored = split("").score is not None
     while (
         scored and count and not any(line.strip() for line in lines[count - per_sentence : count])
     ):
         count -= per_sentence
     for row, line in enumerate(lines[:count]):
-        text, score, rest = split(line)
+        text, score, rest, estimates = split(line)
         number = None if score is None else _number(score.strip(), path, row + 1)
-        yield Record(row + 1, row // per_sentence, text, number, rest=rest.strip())
+        features = f"Estimate= {' '.join(estimates)}" if estimates else ""
+        yield Record(row + 1, row // per_sentence, text, number, features, rest.strip())
 
 
 def plain_records(path: str, lines: list[str], per_sentence: int | None) -> Iterator[Record]:
-    return _in_groups(path, lines, per_sentence, lambda line: (line, None, ""))
+    """Text alone."""
+    return _in_groups(path, lines, per_sentence, Fields)
 
 
 def old_fairseq_records(path: str, lines: list[str], per_sentence: int | None) -> Iterator[Record]:
+    """From before fairseq's scores were in base 2."""
     return fairseq_records(path, lines, per_sentence, log_base=1.0)
 
 
 def opennmt_records(path: str, lines: list[str], per_sentence: int | None) -> Iterator[Record]:
-    def split(line: str) -> tuple[str, str, str]:
-        text, _, score = line.rstrip().rpartition("\t")
-        return text, score, ""
+    """Text and score between tabs. NeMo puts the source first, and Eole an estimate last.
+
+    The layout is the one that most lines have, so a text may be a number or hold a tab.
+    """
+    cells = [line.rstrip().split("\t") for line in lines[:LAYOUT_LINES] if line.strip()]
+    scores = median_low([_trailing_numbers(row[1:]) for row in cells]) or 1
+    has_source = median_low(map(len, cells)) > scores + 1
+    aligned = sum(any(map(ALIGNMENT.search, row)) for row in cells)
+    has_alignment = 2 * aligned > len(cells)
+
+    def split(line: str) -> Fields:
+        text, *numbers = line.rstrip().rsplit("\t", scores)
+        if len(numbers) < scores:
+            return Fields("", text if scores == 1 else line)
+        rest = ""
+        if has_source:
+            rest, _, text = text.partition("\t")
+        if has_alignment and (found := ALIGNMENT.search(text)):
+            rest = found[1]
+            text = text[: found.start()]
+        return Fields(text, numbers[0], rest.replace("|||", "&#124;" * 3), numbers[1:])
 
     return _in_groups(path, lines, per_sentence, split)
 
 
+def _trailing_numbers(cells: list[str]) -> int:
+    return len(list(takewhile(lambda cell: not math.isnan(to_float(cell.strip())), cells[::-1])))
+
+
 def ctranslate2_records(path: str, lines: list[str], per_sentence: int | None) -> Iterator[Record]:
-    def split(line: str) -> tuple[str, str, str]:
+    """The score comes first, and the tokens' scores may come last."""
+
+    def split(line: str) -> Fields:
         score, _, text = line.partition("|||")
         before, bars, token_scores = text.rpartition("|||")
         if bars and all(math.isfinite(to_float(value)) for value in token_scores.split()):
-            return before, score, token_scores
-        return text, score, ""
+            return Fields(before, score, token_scores)
+        return Fields(text, score)
 
     return _in_groups(path, lines, per_sentence, split)

@@ -14,7 +14,7 @@ from rescoring.files import AnyPath, check_utf8, reading
 from rescoring.formats.barred import PART_BYTES
 from rescoring.formats.dialects import parse_nbest
 from rescoring.settings import Reading
-from rescoring.table import Table, best_rows
+from rescoring.table import LENGTH, RANK, Table, best_rows
 from rescoring.threads import in_parallel
 
 BLOCK_BYTES = PART_BYTES * 7 // 8  # with the rest of its last sentence, still one part
@@ -29,32 +29,50 @@ def read_shortlist(
     Reading it whole then deals with it, or says what is wrong.
     """
 
-    def keep(data: bytes) -> tuple[bytes, Ints, range]:
+    def keep(data: bytes) -> tuple[bytes, Ints, range, str | None]:
         check_utf8(data, path)
         first_id = int(data[:30].partition(b"|")[0])
         table = parse_nbest(str(path), data, msgspec.structs.replace(how, first_id=first_id), usual)
         scores = table.weighted_sums(weights)
-        if table.reading.format in ("nematus", "unnamed") or not np.isfinite(scores).all():
+        is_reordered = (np.diff(table.hypotheses.lines[0]) < 0).any()
+        order = how.order or usual.order
+        guessed_own_order = table.totals is not None and table.reading.order == "file" != order
+        is_unlabelled = table.reading.costs is not None
+        # A list without totals is checked whole for a lost order, if its order counts.
+        needs_order = table.totals is None and weights.get(RANK)
+        if (
+            is_reordered
+            or guessed_own_order
+            or is_unlabelled
+            or needs_order
+            or not np.isfinite(scores).all()
+        ):
             raise InputError("only the whole list shows how to read it")
         rows = np.union1d(table.first_choices(), best_rows(scores, table.offsets))
         rows = rows[rows >= 0]
         lines = b"".join(
             data[start:end] + b"\n" for start, end in table.hypotheses.lines.T[rows].tolist()
         )
-        return lines, table.decoder_ranks()[rows], range(first_id, first_id + table.sentence_count)
+        ids = range(first_id, first_id + table.sentence_count)
+        subwords = table.hypotheses.subwords if weights.get(LENGTH) else None
+        return lines, table.decoder_ranks()[rows], ids, subwords
 
-    if how.per_sentence or how.depth or usual.depth:
+    if how.per_sentence or how.shards or how.depth or usual.depth:
         return None
     if not Path(path).is_file() or Path(path).stat().st_size <= BLOCK_BYTES:
         return None
     try:
         with np.errstate(over="ignore", invalid="ignore"):
-            lines, ranks, ids = zip(*in_parallel(keep, _whole_sentences(path)), strict=True)
+            lines, ranks, ids, subwords = zip(
+                *in_parallel(keep, _whole_sentences(path)), strict=True
+            )
         if any(earlier.stop > later.start for earlier, later in zip(ids, ids[1:], strict=False)):
             return None
-        return replace(
-            parse_nbest(str(path), b"".join(lines), how, usual), ranks=np.concatenate(ranks)
-        )
+        if len(set(subwords)) > 1:
+            return None
+        how = msgspec.structs.replace(how, subwords=how.subwords or subwords[0], order="file")
+        table = parse_nbest(str(path), b"".join(lines), how, usual)
+        return replace(table, ranks=np.concatenate(ranks), input_paths=(str(path),))
     except ValueError:
         return None
 

@@ -4,15 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rescoring.arrays import Floats, Ints, blocks
-from rescoring.files import AnyPath, check_output_file, write_whole
+from rescoring.arrays import Floats, Ints, blocks, group_of
+from rescoring.files import AnyPath
+from rescoring.outputs import NBEST, check_file, write_file
 from rescoring.table import Table
 
 
-def write_nbest(table: Table, path: AnyPath) -> None:
-    """Write a table as a list, compressed if the name says so."""
-    check_output_file(path, [table.path])
-    write_whole(path, list_lines(table))
+def write_nbest(table: Table, path: AnyPath, *, overwrite: bool = False) -> None:
+    """Write a table as a list, compressed if the name says so.
+
+    Only with `overwrite` does it replace a file that is not a list that wikirescore wrote.
+    """
+    check_file(path, NBEST, table.input_paths, overwrite)
+    write_file(path, NBEST, list_lines(table))
 
 
 def list_lines(
@@ -22,7 +26,10 @@ def list_lines(
     source, data = table.hypotheses, table.hypotheses.data
     template = "".join(f" {name.replace('%', '%%')}= %r" for name in table.added).encode()
     values = np.column_stack([np.empty((len(table), 0)), *map(table.column, table.added)])
-    rows = np.arange(len(table)) if rows is None else rows
+    if rows is None:  # each sentence's lines stay as the file had them
+        rows = np.arange(len(table))
+        if (np.diff(source.lines[0]) < 0).any() and table.ranks is None:
+            rows = np.lexsort((source.lines[0], group_of(table.offsets)))
     for block in blocks(len(rows), 4096):
         chosen = rows[block]
         spans = np.vstack(

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
+from rescoring.conventions import Conventions
 from rescoring.errors import InputError
 from rescoring.files import AnyPath
 from rescoring.metrics.bleu import Bleu
@@ -15,7 +17,7 @@ from rescoring.metrics.metric import Metric
 from rescoring.metrics.tokenisers import tokeniser_for
 from rescoring.settings import Matching
 from rescoring.subwords import whole_words
-from rescoring.text import is_cased, is_escaped, is_tokenised, unescaped
+from rescoring.text import unescaped, with_hyphens
 from rescoring.tokens import Tokens
 
 METRIC_TYPES: dict[str, type[Metric]] = {"bleu": Bleu, "chrf": Chrf, "ter": Ter, "wer": Wer}
@@ -34,21 +36,30 @@ def aligned(lines: list[str], path: AnyPath, count: int, other: object) -> list[
 
 @dataclass(frozen=True)
 class References:
+    """Sets of references, and how both they and the hypotheses are prepared for a metric."""
+
     sets: Sequence[Tokens]
     tokeniser: str
     lowercase: bool
-    mismatches: Sequence[str] = ()  # between them and the hypotheses
+    paths: Sequence[AnyPath] = ()
+    unescapes: bool = False
+    joins_hyphens: bool = False
+    splits_both: bool = False  # because only one side is tokenised
 
     @classmethod
     def of(
         cls,
         files: Sequence[tuple[AnyPath, list[str]]],
-        hypotheses: Tokens,
+        hypotheses: Sequence[Conventions],
         count: int,
         origin: object,
         matching: Matching,
+        tokenised: bool | None = None,
     ) -> "References":
-        """References for `count` sentences from files' lines, handled to match the hypotheses."""
+        """References for `count` sentences from files' lines, handled to match the hypotheses.
+
+        `hypotheses` describes each text to be scored. `tokenised` says whether they are.
+        """
         paths = [path for path, _ in files]
         if not paths:
             raise InputError("no references; name at least one file with --ref")
@@ -59,20 +70,38 @@ class References:
         joined = Tokens.concatenate(sets)
         if not len(joined.ids):
             raise InputError(f"{paths[0]}: holds no words; give one reference per line")
-        mismatches = []
-        if not matching.lowercase and is_cased(joined) != is_cased(hypotheses):
-            mismatches.append(
-                f"only one of {origin} and {paths[0]} has capitals; consider --lowercase"
-            )
-        tokeniser = matching.tokeniser
-        if tokeniser is None:
-            tokenised = is_tokenised(hypotheses), is_tokenised(joined)
-            if tokenised[0] != tokenised[1]:
-                mismatches.append(
-                    f"only one of {origin} and {paths[0]} is tokenised, so BLEU splits both"
-                )
-            tokeniser = "none" if all(tokenised) else tokeniser_for(joined, matching.language)
-        return cls(sets, tokeniser, matching.lowercase, mismatches)
+        sides = [*hypotheses, *map(Conventions.of, sets)]
+        are_tokenised = {side.is_tokenised() for side in sides[len(hypotheses) :]}
+        are_tokenised |= (
+            {side.is_tokenised() for side in hypotheses} if tokenised is None else {tokenised}
+        )
+        tokeniser = "none" if all(are_tokenised) else tokeniser_for(joined, matching.language)
+        unescapes = joins_hyphens = bool(matching.unescape)
+        if matching.unescape is None:
+            unescapes = {True, False} <= {side.is_escaped for side in sides}
+            joins_hyphens = {True, False} <= {side.splits_hyphens for side in sides}
+        return cls(
+            sets,
+            matching.tokeniser or tokeniser,
+            matching.lowercase,
+            paths,
+            unescapes,
+            joins_hyphens,
+            splits_both=matching.tokeniser is None and len(are_tokenised) > 1,
+        )
+
+    @cached_property
+    def conventions(self) -> Conventions:
+        """Of all the sets together."""
+        return Conventions.of(Tokens.concatenate(self.sets))
+
+    @cached_property
+    def _plain_sets(self) -> list[Tokens]:
+        return list(map(self._plain, self.sets))
+
+    def _plain(self, tokens: Tokens) -> Tokens:
+        tokens = unescaped(tokens) if self.unescapes else tokens
+        return with_hyphens(tokens, split=False) if self.joins_hyphens else tokens
 
     def metric(self, name: str) -> Metric:
         return METRIC_TYPES[name](self.tokeniser, self.lowercase)
@@ -82,12 +111,8 @@ class References:
 
     def counts(self, metric: Metric, hypotheses: Tokens, rows: Ints | None = None) -> Ints:
         """Without `rows`, there is one hypothesis per sentence."""
-        sets = self.sets
-        if is_escaped(hypotheses) != any(map(is_escaped, sets)):
-            hypotheses, sets = unescaped(hypotheses), list(map(unescaped, sets))
-        return metric.counts(
-            hypotheses, np.arange(len(hypotheses) + 1) if rows is None else rows, sets
-        )
+        rows = np.arange(len(hypotheses) + 1) if rows is None else rows
+        return metric.counts(self._plain(hypotheses), rows, self._plain_sets)
 
     def score(self, metric: Metric, translations: Tokens) -> float:
         return metric.score(self.counts(metric, translations).sum(0, np.float64))
@@ -96,7 +121,7 @@ class References:
         """The summed counts of empty translations of these sentences."""
         if not len(sentences):
             return np.zeros(1)
-        chosen = [reference.take(sentences) for reference in self.sets]
+        chosen = [reference.take(sentences) for reference in self._plain_sets]
         empty = Tokens.from_lines([""] * len(sentences))
         return metric.counts(empty, np.arange(len(empty) + 1), chosen).sum(0, np.float64)
 

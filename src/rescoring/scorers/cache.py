@@ -15,7 +15,7 @@ from rescoring.progress import log
 from rescoring.store import digest
 from rescoring.table import Table
 
-FORMAT = 2  # part of the key, so versions that score differently never share an entry
+FORMAT = 3  # part of the key, so versions that score differently never share an entry
 MAX_BYTES = 1 << 31
 CHECKSUM_SIZE = 32
 
@@ -38,7 +38,8 @@ class ScoreCache:
         content = hashlib.sha256()
         for array in (tokens.ids, tokens.offsets, table.offsets):
             content.update(np.ascontiguousarray(array).data)
-        key = [FORMAT, scorer, content.hexdigest(), tokens.words, table.sources, table.is_tokenised]
+        key = [FORMAT, scorer, content.hexdigest(), tokens.words, table.sources]
+        key += [table.is_tokenised, table.hypotheses.subwords]
         return self.folder / f"{digest(key)}.scores"
 
     def read(self, entry: Path) -> dict[str, Floats] | None:

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from rescoring.arrays import Bools, Floats
 from rescoring.errors import InputError
-from rescoring.progress import log
+from rescoring.progress import log, progress
 from rescoring.scorers.cache import ScoreCache
 from rescoring.table import Table
 from rescoring.tokens import Tokens
 
 UNKNOWN = "unknown"
 MAX_UNKNOWN_SHARE = 0.8
+SHARD_ROWS = 5_000
 MIN_WORDS_TO_REFUSE = 100  # a shorter list can hold only rare words by chance
 
 
@@ -51,6 +53,14 @@ class HasPrecision(Protocol):
         """Scores are cached apart for each."""
 
 
+@runtime_checkable
+class IsSlow(Protocol):
+    """A scorer that can take hours. It gets a list in shards, which are cached one by one."""
+
+    def expect(self, table: Table) -> None:
+        """Check the whole list and choose a device for it, before any long work."""
+
+
 def name_scorers(scorers: Sequence[Scorer], table: Table) -> dict[str, Scorer]:
     """Number the scorers of each kind as Moses does, avoiding names that the list has."""
     taken = {name.partition(".")[0] for name in table.names}
@@ -70,23 +80,52 @@ def add_scores(
     elsewhere: Mapping[str, Callable[[Table], Mapping[str, Floats]]] | None = None,
 ) -> Table:
     """`elsewhere` holds what stands in for a scorer's own `score`, as on a cluster."""
-    entries = {
-        n: cache.entry(table, [s.kind, s.fingerprint, isinstance(s, HasPrecision) and s.precision])
-        for n, s in scorers.items()
-        if cache and s.fingerprint
-    }
-    cached = {name: cache.read(entry) for name, entry in entries.items() if cache}
+    elsewhere = elsewhere or {}
+    entries = {n: _entry(cache, table, s) for n, s in scorers.items()}
+    cached = {name: cache.read(entry) for name, entry in entries.items() if cache and entry}
     for name, scorer in scorers.items():  # all of them, before any long work
         if not cached.get(name) and isinstance(scorer, HasVocabulary):
             _check_vocabulary(table, name, scorer)
+    for name, scorer in scorers.items():
+        if not cached.get(name) and name not in elsewhere and isinstance(scorer, IsSlow):
+            scorer.expect(table)
     columns = {}
     for name, scorer in scorers.items():
         if not (scores := cached.get(name)):
-            scores = _checked(table, name, (elsewhere or {}).get(name, scorer.score)(table))
-            if cache and name in entries:
-                cache.write(entries[name], scores)
+            if name in elsewhere:
+                scores = _checked(table, name, elsewhere[name](table))
+            elif isinstance(scorer, IsSlow) and len(table) > SHARD_ROWS:
+                scores = _in_shards(table, name, scorer, cache)
+            else:
+                scores = _checked(table, name, scorer.score(table))
+            if cache and (entry := entries[name]):
+                cache.write(entry, scores)
         columns.update({f"{name}.{column}": values for column, values in scores.items()})
     return table.with_columns(columns)
+
+
+def _entry(cache: ScoreCache | None, table: Table, scorer: Scorer) -> Path | None:
+    if not (cache and scorer.fingerprint):
+        return None
+    precision = scorer.precision if isinstance(scorer, HasPrecision) else None
+    return cache.entry(table, [scorer.kind, scorer.fingerprint, precision])
+
+
+def _in_shards(
+    table: Table, name: str, scorer: Scorer, cache: ScoreCache | None
+) -> dict[str, Floats]:
+    parts = []
+    with progress("scoring", len(table), " hypotheses", takes_inner=True) as bar:
+        for shard in table.shards(SHARD_ROWS):
+            entry = _entry(cache, shard, scorer)
+            if cache and entry and (scores := cache.read(entry)):
+                bar.update(len(shard))
+            else:
+                scores = _checked(shard, name, scorer.score(shard))
+                if cache and entry:
+                    cache.write(entry, scores)
+            parts.append(scores)
+    return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
 
 
 def _checked(table: Table, prefix: str, found: Mapping[str, Floats]) -> dict[str, Floats]:
@@ -106,7 +145,11 @@ def _checked(table: Table, prefix: str, found: Mapping[str, Floats]) -> dict[str
 
 def unknown_share(scorer: HasVocabulary, table: Table) -> tuple[float, int]:
     """Of the list's words, and how many distinct ones it has. Any model knows digits and commas."""
-    tokens, unknown = scorer.words(table)
+    return share_of(*scorer.words(table))
+
+
+def share_of(tokens: Tokens, unknown: Bools) -> tuple[float, int]:
+    """The same for any text, given which of its distinct words are unknown."""
     letters = np.array([word.isalpha() for word in tokens.words], bool)
     uses = tokens.word_counts() * letters
     return float(uses[unknown].sum() / max(1, uses.sum())), int(letters.sum())

@@ -1,6 +1,5 @@
-"""Length features, and columns from a user's own function or file."""
+"""Length features, and columns from a user's own function."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,9 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rescoring.arrays import Floats, group_of, group_sums
-from rescoring.errors import InputError
-from rescoring.files import AnyPath, read_lines
-from rescoring.spans import to_float
 from rescoring.table import Table
 
 ScoringFunction = Callable[[Sequence[str]], ArrayLike | Mapping[str, ArrayLike]]
@@ -45,28 +41,3 @@ class FunctionScorer:
         found = self.function(table.texts(np.arange(len(table))))
         columns = found if isinstance(found, Mapping) else {"score": found}
         return {name: np.asarray(values, np.float64) for name, values in columns.items()}
-
-
-def read_columns(path: AnyPath, table: Table, prefix: str) -> dict[str, Floats]:
-    """A line of numbers per hypothesis, in the list file's order, perhaps under a line of names."""
-    rows = [(n, line.split()) for n, line in enumerate(read_lines(path), 1) if line]
-    names = [str(number + 1) for number in range(len(rows[0][1]) if rows else 0)]
-    if len(rows) == len(table) + 1 and all(np.isnan(to_float(cell)) for cell in rows[0][1]):
-        names = [re.sub(r"[\W_]+", "-", cell).strip("-") for cell in rows.pop(0)[1]]
-    if len(rows) != len(table) or len(set(names)) < len(names):
-        raise InputError(
-            f"{path}: {len(rows)} lines, but {table.path} has {len(table)} hypotheses; give one "
-            "line for each, under distinct names or none"
-        )
-    values = np.empty((len(table), len(names)))
-    in_file_order = np.argsort(table.hypotheses.line_numbers, kind="stable")
-    for row, (line, cells) in zip(in_file_order, rows, strict=True):
-        numbers = [to_float(cell) for cell in cells]
-        if len(numbers) != len(names) or not np.isfinite(numbers).all():
-            raise InputError.at(
-                path,
-                line,
-                f"expected {len(names)} finite number(s) like 1.5, between spaces or tabs",
-            )
-        values[row] = numbers
-    return {f"{prefix}.{name}": column for name, column in zip(names, values.T, strict=True)}

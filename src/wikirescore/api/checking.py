@@ -1,23 +1,23 @@
 """What is wrong or suspicious about a list, found before any long work."""
 
+from collections.abc import Iterator
+
 import msgspec
 import numpy as np
 
-from rescoring.arrays import group_of
+from rescoring.errors import InputError
 from rescoring.metrics.references import References
-from rescoring.scorers.protocol import HasVocabulary, unknown_share
+from rescoring.scorers.constant import constant_features
+from rescoring.scorers.protocol import HasVocabulary, IsSlow, Scorer, unknown_share
 from rescoring.settings import Matching
-from rescoring.subwords import subword_scheme, without_markers
+from rescoring.subwords import NONE
 from rescoring.table import Table
-from rescoring.text import is_escaped
-from rescoring.tokens import Tokens
-from wikirescore.api.lists import Nbest, Paths, missing_sentences, read_nbest, with_references
+from wikirescore.api.lists import Nbest, Paths, problems_of, read_nbest, with_any_references
 from wikirescore.api.scoring import Models, load_scorers
 from wikirescore.api.settings import Scoring
 
 SUSPICIOUS_UNKNOWN_SHARE = 0.4
-# How much better a run of sentences must fit their neighbours' references (summed BLEU+1, 0 to 1).
-SHIFT_EVIDENCE, SHIFT_SENTENCES = 0.5, 3
+CASES = {"lower": "lower-case", "upper": "in capitals", "mixed": "cased"}
 
 
 class Findings(msgspec.Struct, frozen=True):
@@ -33,70 +33,82 @@ def check(
     scoring: Scoring | None = None,
     matching: Matching | None = None,
 ) -> Findings:
-    """A fault that makes the list unreadable, such as a non-finite value, raises InputError."""
-    table, problems = read_nbest(nbest), []
-    facts = [
-        f"the text is {'tokenised' if table.is_tokenised else 'raw, and is tokenised for models'}"
-    ]
-    if marker := subword_scheme(without_markers(table.hypotheses.raw_tokens)):
-        facts.append(f"subword pieces ({marker}) are merged before scoring and evaluation")
-    if refs:
-        table, references = with_references(table, refs, matching or Matching(), quiet=True)
-        problems += [*references.mismatches, shifted_references(table, references)]
-        if is_escaped(table.tokens) != any(map(is_escaped, references.sets)):
-            facts.append("only one side has Moses's escapes (&apos;), so they are undone")
-        metric = references.metric("bleu")
-        score = references.score(metric, _first_choices(table))
-        facts.append(f"the first choices score BLEU {score:.2f} ({references.signature(metric)})")
+    """Say how a list is read, and what other commands would refuse or warn of.
+
+    A fault that makes the list unreadable, such as a non-finite value, raises InputError.
+    """
+    matching = matching or Matching()
+    table, references = with_any_references(read_nbest(nbest), refs, matching)
+    findings = Findings(
+        facts=list(_guesses(table)),
+        problems=[problem.message for problem in problems_of(table, references, matching)],
+    )
+    if references:
+        findings.facts.extend(_reference_facts(table, references))
     for name, (scorer, _) in load_scorers(models, scoring or Scoring(), table).items():
-        if isinstance(scorer, HasVocabulary):
-            share = unknown_share(scorer, table)[0]
-            note = f"{share:.1%} of the words are unknown to {name}"
-            if share > SUSPICIOUS_UNKNOWN_SHARE:
-                problems.append(f"{note}; check its language, casing and tokenisation")
-            else:
-                facts.append(note)
-    if constant := _constant_features(table):
-        facts.append(f"constant within every list, so not tuned: {', '.join(constant)}")
-    sizes = np.diff(table.offsets)
-    if sizes.max() == 1:
-        problems.append("no sentence has a second hypothesis, so there is nothing to choose")
+        _check_scorer(table, name, scorer, findings)
+    if constant := constant_features(table):
+        findings.facts.append(f"constant within every list, so not tuned: {', '.join(constant)}")
+    if np.diff(table.offsets).max() == 1:
+        findings.problems.append(
+            "no sentence has a second hypothesis, so there is nothing to choose"
+        )
     if empty := int((table.tokens.lengths == 0).sum()):
-        facts.append(f"{empty} hypotheses are empty")
-    summary = (
-        f"{table.path}: {table.reading.format} format, {table.sentence_count:,} sentences, "
-        f"{len(table):,} hypotheses (up to {sizes.max():,} each), {len(table.names)} dense and "
-        f"{len(table.features.sparse_names):,} sparse features"
+        findings.facts.append(f"{empty} hypotheses are empty")
+    return findings
+
+
+def _guesses(table: Table) -> Iterator[str]:
+    """Each ends with the flag that overrides it."""
+    reading = table.guesses()
+    text = table.hypotheses.conventions
+    yield (
+        f"{table.path}: {reading.format} format, {table.sentence_count:,} sentences, "
+        f"{len(table):,} hypotheses (up to {np.diff(table.offsets).max():,} each), "
+        f"{len(table.names)} dense and {len(table.features.sparse_names):,} sparse features"
     )
-    return Findings([summary, *facts], list(filter(None, [missing_sentences(table), *problems])))
+    yield f"the ids count from {reading.first_id or 0} (--first-id)"
+    if reading.costs is not None:
+        costs = ", ".join(table.names[column] for column in reading.costs) or "none"
+        yield f"costs, which are negated: {costs} (--costs)"
+    if reading.order:
+        shown_by = "the highest total" if reading.order == "total" else "the first line"
+        yield f"the decoder's choice is {shown_by} of each sentence (--order)"
+    if reading.tokenised:
+        yield "the text is tokenised (--no-tokenised)"
+    else:
+        yield "the text is raw, and is tokenised for models (--tokenised)"
+    if reading.subwords == NONE:
+        yield "it has whole words (--subwords)"
+    else:
+        yield f"subword pieces ({reading.subwords}) are merged for models and metrics (--subwords)"
+    escapes = ", with Moses's escapes" if text.is_escaped else ""
+    hyphens = ", with hyphens split as @-@" if text.splits_hyphens else ""
+    yield f"it is {CASES[text.case]}{escapes}{hyphens} (--lowercase, --unescape)"
 
 
-def _first_choices(table: Table) -> Tokens:
-    return table.tokens_of(table.first_choices())
+def _reference_facts(table: Table, references: References) -> Iterator[str]:
+    if references.unescapes:
+        yield "Moses's escapes (&apos;) are undone on both sides"
+    if references.joins_hyphens:
+        yield "split hyphens (@-@) are joined on both sides"
+    metric = references.metric("bleu")
+    score = references.score(metric, table.tokens_of(table.first_choices()))
+    yield f"the first choices score BLEU {score:.2f} ({references.signature(metric)})"
 
 
-def _constant_features(table: Table) -> list[str]:
-    within = np.diff(group_of(table.offsets)) == 0
-    return [name for name in table.names if not np.diff(table.column(name))[within].any()]
-
-
-def shifted_references(table: Table, references: References) -> str | None:
-    """Looks for a run of sentences that fit a neighbouring reference better than their own."""
-    metric, firsts, sentences = (
-        references.metric("bleu"),
-        _first_choices(table),
-        np.arange(table.sentence_count),
-    )
-    own = metric.gains(references.counts(metric, firsts))
-    for shift, neighbour in ((1, "next"), (-1, "previous")):
-        moved = metric.gains(references.counts(metric, firsts.take(np.roll(sentences, shift))))
-        # The toll on each sentence keeps chance from adding up over a long list.
-        sums = np.append(0, np.cumsum(np.roll(moved, -shift) - own - 0.02))
-        end = int((sums - np.minimum.accumulate(sums)).argmax())
-        start = int(sums[: end + 1].argmin())
-        if sums[end] - sums[start] > SHIFT_EVIDENCE and end - start >= SHIFT_SENTENCES:
-            return (
-                f"the references seem shifted: sentences {start + 1} to {end} each fit the "
-                f"{neighbour} line better; look for a missing or surplus line"
-            )
-    return None
+def _check_scorer(table: Table, name: str, scorer: Scorer, findings: Findings) -> None:
+    if language := getattr(scorer, "language", None):
+        findings.facts.append(f"{name} takes the text's language to be {language} (--lang)")
+    if isinstance(scorer, HasVocabulary):
+        share = unknown_share(scorer, table)[0]
+        note = f"{share:.1%} of the words are unknown to {name}"
+        if share > SUSPICIOUS_UNKNOWN_SHARE:
+            findings.problems.append(f"{note}; check its language, casing and tokenisation")
+            return
+        findings.facts.append(note)
+    if isinstance(scorer, IsSlow):
+        try:
+            scorer.expect(table)
+        except InputError as error:
+            findings.problems.append(str(error))

@@ -1,21 +1,31 @@
 """Rescoring: from a list and weights to the best translations."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import msgspec
 import numpy as np
 
 from rescoring.arrays import Floats, Ints, group_of
+from rescoring.checks.problems import enforce
 from rescoring.errors import InputError
 from rescoring.files import AnyPath
 from rescoring.formats.writing import list_lines
+from rescoring.metrics.references import References
 from rescoring.scorers.protocol import UNKNOWN
-from rescoring.table import Table, best_rows
+from rescoring.settings import Matching
+from rescoring.table import RANK, Table, best_rows
 from rescoring.weights import ScorerRecord, Weights
 from tuning.columns import matching_names
-from wikirescore.api.lists import Nbest, as_list, missing_sentences, read_nbest, warn, with_first_id
+from wikirescore.api.lists import (
+    Nbest,
+    Paths,
+    as_list,
+    problems_of,
+    read_nbest,
+    with_any_references,
+)
 from wikirescore.api.scoring import Models, load_scorers, reload_scorers, with_scores
 from wikirescore.api.settings import Scoring
 
@@ -33,6 +43,7 @@ class Rescored:
     table: Table
     weights: Weights
     scores: Floats
+    references: References | None = None
 
     @cached_property
     def winners(self) -> Ints:
@@ -88,29 +99,34 @@ def rescore(
     *,
     models: Models = (),
     by: str | Sequence[str] = (),
+    refs: Paths = (),
     scoring: Scoring | None = None,
+    matching: Matching | None = None,
 ) -> Rescored:
-    """Choose by the weights, which name their own models; or, with `by`, by those features' sum."""
+    """Choose by the weights, which name their own models; or, with `by`, by those features' sum.
+
+    `refs` are checked against the list, and kept in the result.
+    """
     scoring = scoring or Scoring()
     if by:
-        table = read_nbest(nbest)
+        weights = Weights({})
+    elif not isinstance(weights, Weights):
+        weights = Weights.load(weights)
+    matching = matching or weights.matching
+    table = read_nbest(nbest, usual=weights.reading)
+    table, references = with_any_references(table, refs, matching)
+    patterns: list[str] = as_list(by)
+    needs_order = bool(weights.values.get(RANK)) or RANK in patterns
+    enforce(problems_of(table, references, matching, needs_order))
+    if by:
         loaded = load_scorers(models, scoring, table)
         table = with_scores(table, loaded, scoring)
-        weights = plain_sum(as_list(by), table, {n: entry.record for n, entry in loaded.items()})
+        weights = plain_sum(patterns, table, {n: entry.record for n, entry in loaded.items()})
     else:
-        weights = weights if isinstance(weights, Weights) else Weights.load(weights)
-        table = read_nbest(nbest, usual=weights.reading)
-        if (
-            weights.reading.first_id == 1
-            and table.reading.first_id is None
-            and not table.offsets[1]
-        ):
-            table = with_first_id(table, 1)
         weights.check(table)
         table = with_scores(table, reload_scorers(weights, models, scoring), scoring)
         weights.check_scored(table)
-    warn(missing_sentences(table))
-    return choose(table, weights)
+    return replace(choose(table, weights), references=references)
 
 
 def choose(table: Table, weights: Weights) -> Rescored:

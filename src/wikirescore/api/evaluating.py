@@ -5,6 +5,10 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from rescoring.checks.lists import list_problems
+from rescoring.checks.problems import enforce
+from rescoring.checks.references import reference_problems
+from rescoring.conventions import Conventions
 from rescoring.errors import InputError, check_choice
 from rescoring.files import AnyPath, read_lines
 from rescoring.metrics.metric import Metric
@@ -14,7 +18,7 @@ from rescoring.subwords import whole_words
 from rescoring.table import Table, best_rows
 from rescoring.tokens import Tokens
 from tuning.significance import bootstrap_p, bootstrap_scores, interval, randomisation_p
-from wikirescore.api.lists import Nbest, Paths, as_list, read_nbest, settle_first_id, warn
+from wikirescore.api.lists import Nbest, Paths, as_list, read_nbest, settle_first_id
 
 
 class Comparison(msgspec.Struct, frozen=True):
@@ -73,16 +77,29 @@ def evaluate(
         return whole_words(Tokens.from_lines(aligned(lines, path, count, paths[0])))
 
     runs = [words(*output) for output in outputs]
-    references = References.of(files, runs[0], count, paths[0], matching or Matching())
-    warn(*references.mismatches)
-    table = None if nbest is None else read_nbest(nbest)
-    compared = None if baseline is None else words(baseline, read_lines(baseline))
+    origins: list[object] = list(paths)
+    table = None if nbest is None else settle_first_id(read_nbest(nbest), files[0][1])
+    compared = None
     if table is not None:
-        table = settle_first_id(table, files[0][1])
         aligned(outputs[0][1][:count], paths[0], table.sentence_count, table.path)
         aligned([""] * table.sentence_count, table.path, count, paths[0])
-        if compared is None:
-            compared = table.tokens_of(table.first_choices())
+        enforce(list_problems(table, needs_order=baseline is None))
+        compared = table.tokens_of(table.first_choices())
+        origins.append(table.path)
+    texts = [*runs, *([] if compared is None else [compared])]
+    if baseline is not None:
+        compared = words(baseline, read_lines(baseline))
+        texts.append(compared)
+        origins.append(baseline)
+    matching = matching or Matching()
+    conventions = list(map(Conventions.of, texts))
+    tokenised = None if table is None else table.reading.tokenised
+    references = References.of(files, conventions, count, paths[0], matching, tokenised)
+    enforce(
+        problem
+        for text, origin in zip(texts, origins, strict=True)
+        for problem in reference_problems(text, origin, references, matching.trusted)
+    )
 
     baselines = [] if compared is None else [compared]
     return [

@@ -1,14 +1,28 @@
 """Tuned weights as a decoder's own."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from rescoring.arrays import group_of, group_sums
 from rescoring.errors import check_choice
-from rescoring.files import AnyPath
-from rescoring.formats.decoder_weights import format_cdec, format_moses
-from rescoring.table import best_rows
+from rescoring.files import AnyPath, is_stream, write_whole
+from rescoring.formats.decoder_weights import format_cdec
+from rescoring.formats.moses_ini import MosesIni, format_moses
+from rescoring.outputs import (
+    DECODER_WEIGHTS,
+    check_apart,
+    check_file,
+    is_own,
+    unused_name,
+    write_file,
+)
+from rescoring.progress import log
+from rescoring.scorers.constant import constant_features
+from rescoring.table import Table, best_rows
 from rescoring.weights import Weights
 from wikirescore.api.choosing import rescore
 from wikirescore.api.lists import Nbest
@@ -16,12 +30,44 @@ from wikirescore.api.scoring import Models
 from wikirescore.api.settings import Scoring
 
 FORMATTERS = {"moses": format_moses, "cdec": format_cdec}
+SCORER_COLUMN = re.compile(r"[A-Za-z]+\d+\.[^_]+")  # also where `score` wrote it into the list
 
 
 @dataclass(frozen=True)
 class Exported:
+    """Weights for only the features that the decoder has."""
+
     text: str
     agreement: float  # the share of the list's sentences whose winner stays the same
+    values: Mapping[str, float]
+    format: str
+    input_paths: tuple[str, ...]
+
+    def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
+        """Write the text. In a moses.ini that is there already, only the weights change."""
+        config = None if overwrite or self.format != "moses" else _config_at(path)
+        if config is None:
+            check_file(path, DECODER_WEIGHTS, self.input_paths, overwrite)
+            write_file(path, DECODER_WEIGHTS, [self.text.encode()])
+            return
+        check_apart(path, self.input_paths)
+        changed = config.with_weights(self.values).encode()
+        before = Path(path).read_bytes()
+        if changed != before:
+            aside = unused_name(Path(path))
+            write_whole(aside, [before])
+            write_whole(path, [changed])
+            log.info(f"{path}: only its weights have changed; the earlier file is {aside.name}")
+
+
+def _config_at(path: AnyPath) -> MosesIni | None:
+    if is_stream(path) or not Path(path).is_file() or is_own(Path(path), DECODER_WEIGHTS):
+        return None
+    try:
+        config = MosesIni(Path(path).read_bytes().decode(), path)
+    except UnicodeDecodeError:
+        return None
+    return config if config.has_weights else None
 
 
 def export(
@@ -32,26 +78,36 @@ def export(
     models: Models = (),
     scoring: Scoring | None = None,
 ) -> Exported:
-    """A decoder has no feature for its own total or rank, or for our word count.
+    """Tuned weights in a decoder's format, from one of its lists.
 
-    So their part of the score is refitted to the real features, by least squares within the lists.
-    That is exact where the total is a weighted sum of them.
+    A decoder has no feature for its own total or rank, for our word count, or for a scorer's
+    column. So their part of the score is refitted to its features, by least squares within the
+    lists. That is exact where the part is a weighted sum of them, as the total usually is.
     """
     check_choice("weights format", format, FORMATTERS)
     rescored = rescore(nbest, weights, models=models, scoring=scoring)
-    table, values = rescored.table, dict(rescored.weights.values)
-    derived = {name: values.pop(name) for name in table.derived_names if name in values}
-    if any(derived.values()):
-        own = [name for name in table.names if name not in table.added]
-        matrix = np.column_stack([*map(table.column, own), table.weighted_sums(derived)])
-        means = group_sums(matrix, table.offsets) / np.diff(table.offsets).clip(min=1)[:, None]
-        matrix -= means[group_of(table.offsets)]
-        rows = np.ones(len(matrix), bool)
-        for _ in range(3):  # rows with a penalty that the decoder does not print are outliers
-            fitted = np.linalg.lstsq(matrix[rows, :-1], matrix[rows, -1], rcond=1e-9)[0]
-            errors = abs(matrix[:, :-1] @ fitted - matrix[:, -1])
-            rows = errors <= 5 * np.quantile(errors, 0.75)
-        for name, extra in zip(own, fitted.tolist(), strict=True):
+    table = rescored.table
+    values = dict(rescored.weights.values)
+    added = [n for n in table.names if n in table.added or SCORER_COLUMN.fullmatch(n)]
+    foreign = {name: values.pop(name) for name in [*table.derived_names, *added] if name in values}
+    if any(foreign.values()):
+        left_out = {*added, *constant_features(table)}
+        own = [name for name in table.names if name not in left_out]
+        for name, extra in _refitted(table, own, foreign).items():
             values[name] = values.get(name, 0) + extra
     same = best_rows(table.weighted_sums(values), table.offsets) == rescored.winners
-    return Exported(FORMATTERS[format](values), float(same.mean()))
+    inputs = (*table.input_paths, *rescored.weights.input_paths)
+    return Exported(FORMATTERS[format](values), float(same.mean()), values, format, inputs)
+
+
+def _refitted(table: Table, names: list[str], weights: Mapping[str, float]) -> dict[str, float]:
+    """Weights for the named features that best imitate the given ones."""
+    matrix = np.column_stack([*map(table.column, names), table.weighted_sums(weights)])
+    means = group_sums(matrix, table.offsets) / np.diff(table.offsets).clip(min=1)[:, None]
+    matrix -= means[group_of(table.offsets)]
+    rows = np.ones(len(matrix), bool)
+    for _ in range(3):  # rows with a penalty that the decoder does not print are outliers
+        fitted = np.linalg.lstsq(matrix[rows, :-1], matrix[rows, -1], rcond=1e-9)[0]
+        errors = abs(matrix[:, :-1] @ fitted - matrix[:, -1])
+        rows = errors <= 5 * np.quantile(errors, 0.75)
+    return dict(zip(names, fitted.tolist(), strict=True))

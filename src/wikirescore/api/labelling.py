@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import msgspec
 
+from rescoring.conventions import is_tokenised
 from rescoring.files import AnyPath
 from rescoring.subwords import whole_words
-from rescoring.text import TextHandling, is_tokenised
+from rescoring.text import TextHandling
 from rescoring.tokens import Tokens
 from wiki.categories.graph import Explanation
 from wiki.index import Index

@@ -24,15 +24,20 @@ def build_index(
     topics: Sequence[str] | None = None,
     labelling: Labelling | None = None,
     language: str | None = None,
+    overwrite: bool = False,
 ) -> Index:
-    """Build an index, or add what is missing. Without dumps, only named topics are added."""
+    """Build an index, or add what is missing. Without dumps, only named topics are added.
+
+    An index of other dumps is kept beside the new one. With `overwrite` it is not, and an index of
+    the same dumps loses the SQL tables, labelling and topics that this call does not name.
+    """
     from wiki import build
 
     dump_paths, tables = ([Path(p) for p in as_list(paths)] for paths in (dumps, sql))  # type: ignore[arg-type]
     if topics is None:
         topics = DEFAULT_SPACES if dump_paths else ()
     spaces = [topics] if isinstance(topics, str) else topics
-    return build.build_index(Path(path), dump_paths, tables, spaces, labelling, language)
+    return build.build_index(Path(path), dump_paths, tables, spaces, labelling, language, overwrite)
 
 
 def train_lm(
@@ -45,11 +50,13 @@ def train_lm(
     factoring: Factoring | None = None,
     training: Training | None = None,
     device: str = "auto",
+    overwrite: bool = False,
 ) -> "ModelSettings":
     """Train the LSTM on a text file, or on an index's articles.
 
     `factors` sets the architecture's inputs and outputs. With neither given, they are the word
-    and, if there is an index, its category.
+    and, if there is an index, its category. An earlier model in `out` is kept beside the new one,
+    unless `overwrite` is set.
     """
     index = _index_for(text, wiki)
     if factors is None and architecture is None:
@@ -69,6 +76,7 @@ def train_lm(
         training or Training(),
         index,
         device,
+        overwrite,
     )
 
 
@@ -84,12 +92,13 @@ def train_ngram(
     factor: str = "word",
     wiki: AnyPath | None = None,
     factoring: Factoring | None = None,
+    overwrite: bool = False,
 ) -> list[int]:
     """Train a modified Kneser-Ney model, and return its number of n-grams of each order."""
     index = _index_for(text, wiki)
     from lm.ngram.train import train_ngrams
 
-    return train_ngrams(text, Path(out), order, factor, factoring or Factoring(), index)
+    return train_ngrams(text, Path(out), order, factor, factoring or Factoring(), index, overwrite)
 
 
 def _index_for(text: AnyPath, wiki: AnyPath | None) -> Index | None:

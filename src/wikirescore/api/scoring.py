@@ -1,14 +1,16 @@
 """From what a user names as a model to a scorer, and from scorers to columns."""
 
-import runpy
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
+from lm.settings import TOPIC_UNITS
+from rescoring.checks.lists import source_problems
+from rescoring.checks.problems import enforce
 from rescoring.cluster import is_connected
 from rescoring.devices import wants_gpu
 from rescoring.errors import InputError
@@ -20,6 +22,7 @@ from rescoring.store import kind_of
 from rescoring.table import Table
 from rescoring.weights import ScorerRecord, Weights
 from wikirescore.api.lists import Nbest, as_list, read_nbest
+from wikirescore.api.own_code import closest, identity_of, load_function
 from wikirescore.api.settings import Scoring
 from wikirescore.api.sharding import scores_in_shards
 
@@ -50,13 +53,13 @@ SCORER_TYPES = [
     ScorerType(
         lambda name: name.startswith("inverse:"),
         "kgnmt.decoding.scorer:InverseScorer",
-        ("device", "language", "bfloat16"),
+        ("device", "language", "source_language", "bfloat16"),
         prefix="inverse:",
     ),
     ScorerType(
         lambda name: kind_of(name) == "wikirescore translation model",
         "kgnmt.decoding.scorer:NmtScorer",
-        ("device", "language", "bfloat16"),
+        ("device", "language", "source_language", "bfloat16"),
     ),
     ScorerType(
         lambda name: kind_of(name) == "wikirescore n-gram model",
@@ -69,6 +72,16 @@ SCORER_TYPES = [
     ),
     ScorerType(lambda name: Path(name).is_file(), "lm.ngram.scorer:KenlmScorer", ("language",)),
 ]
+
+
+TUNED_SETTINGS = {
+    "skip_normaliser": "--skip-normaliser",
+    "topic_per": "--topic-per",
+    "prompt": "--prompt",
+    "bfloat16": "--bfloat16",
+    "language": "--lang",
+    "source_language": "--source-lang",
+}
 
 
 class Loaded(NamedTuple):
@@ -87,11 +100,13 @@ def scorer_type(name: str) -> ScorerType:
 
 
 def load_scorer(model: Model, scoring: Scoring) -> Loaded:
+    identity = None
     if isinstance(model, str) and model.startswith("py:"):
-        model = _function(model)
+        model, identity = load_function(model)
     if isinstance(model, Scorer) or callable(model):
         own = model if isinstance(model, Scorer) else FunctionScorer(model)
-        return Loaded(own, ScorerRecord(own.kind, own.fingerprint))
+        identity = identity or identity_of(model)
+        return Loaded(own, ScorerRecord(own.kind, own.fingerprint, identity=identity))
     name = str(model)
     if name.startswith("hf:") and "#" in name and not Path(name[3:]).exists():
         name, _, prompt = name.partition("#")
@@ -108,16 +123,6 @@ def load_scorer(model: Model, scoring: Scoring) -> Loaded:
     )
 
 
-def _function(name: str) -> Any:
-    file, _, function = name.removeprefix("py:").rpartition(":")
-    if not Path(file).is_file():
-        raise InputError(f"{name}: no file {file!r}; write py:FILE:FUNCTION")
-    found = runpy.run_path(file).get(function)
-    if not (callable(found) or isinstance(found, Scorer)):
-        raise InputError(f"{file}: defines no function {function!r}; write py:FILE:FUNCTION")
-    return found
-
-
 def load_scorers(models: Models, scoring: Scoring, table: Table) -> dict[str, Loaded]:
     each: list[Model] = as_list(models)
     loaded = [load_scorer(model, scoring) for model in each]
@@ -130,19 +135,40 @@ def reload_scorers(weights: Weights, models: Models, scoring: Scoring) -> dict[s
     loaded = {}
     for name, record in weights.scorers.items():
         settings = _settings_of(record, scoring.device, f"{weights.origin}: {name}")
-        for model in spare:
-            entry = load_scorer(model, settings)
-            if (entry.record.kind, entry.record.fingerprint) == (record.kind, record.fingerprint):
-                spare.remove(model)
-                break
+        entries = [load_scorer(model, settings) for model in spare]
+        same = [
+            number
+            for number, (_, other) in enumerate(entries)
+            if (other.kind, other.fingerprint) == (record.kind, record.fingerprint)
+        ]
+        identity = () if record.fingerprint else record.identity
+        found = closest(identity, [entries[number].record.identity for number in same])
+        if found is None:
+            loaded[name] = _from_record(name, record, settings, weights.origin)
         else:
-            entry = _from_record(name, record, settings, weights.origin)
-        loaded[name] = entry
+            loaded[name] = entries[same[found]]
+            del spare[same[found]]
     if spare:
         raise InputError(
             f"{spare[0]}: not a model that {weights.origin} was tuned with; tune again"
         )
+    _refuse_other_settings(weights, scoring)
     return loaded
+
+
+def _refuse_other_settings(weights: Weights, scoring: Scoring) -> None:
+    """Weights fit only the scores that they were tuned on."""
+    for key, flag in TUNED_SETTINGS.items():
+        given = getattr(scoring, key)
+        tuned = [record.settings.get(key) for record in weights.scorers.values()]
+        if key == "topic_per":
+            tuned = [value or TOPIC_UNITS[0] for value in tuned]
+        # --lang also chooses BLEU's tokeniser, so it can be new.
+        is_free = key == "language" and not any(tuned)
+        if given and given not in tuned and not is_free:
+            raise InputError(
+                f"{weights.origin}: was not tuned with this {flag}; leave it out, or tune again"
+            )
 
 
 def _settings_of(record: ScorerRecord, device: str, origin: str) -> Scoring:
@@ -155,7 +181,8 @@ def _settings_of(record: ScorerRecord, device: str, origin: str) -> Scoring:
 def _from_record(name: str, record: ScorerRecord, settings: Scoring, origin: str) -> Loaded:
     model = (record.name or "") + (record.path or "")
     if not model or model.startswith("py:"):  # a weights file never makes code run
-        raise InputError(f"{origin}: {name} is your own code; name it again with --model")
+        called = f" ({record.identity[0]})" if record.identity else ""
+        raise InputError(f"{origin}: {name} is your own code{called}; name it again with --model")
     if record.path and not Path(record.path).exists():
         raise InputError(
             f"{origin}: needs the model {record.path}; if it moved, name it with --model"
@@ -188,4 +215,5 @@ def _on_worker(record: ScorerRecord, device: str) -> Scorer:
 def score(nbest: Nbest, models: Models, *, scoring: Scoring | None = None) -> Table:
     """Add each model's columns to a list."""
     table, scoring = read_nbest(nbest), scoring or Scoring()
+    enforce(source_problems(table))
     return with_scores(table, load_scorers(models, scoring, table), scoring)

@@ -25,9 +25,7 @@ _one_at_a_time = Lock()  # a scorer already uses all of its worker's threads
 def scores_in_shards(
     table: Table, load: Loader, record: ScorerRecord, device: str
 ) -> dict[str, Floats]:
-    cuts = np.flatnonzero(np.diff(table.offsets[:-1] // SHARD_ROWS)) + 1
-    bounds = zip([0, *cuts], [*cuts, table.sentence_count], strict=True)
-    shards = filter(len, (table.shard(start, stop) for start, stop in bounds))
+    shards = table.shards(SHARD_ROWS)
     parts = []
     with progress("scoring", len(table), " hypotheses") as bar:
         for part in spread(_score, (load, msgspec.json.encode(record), device), shards):

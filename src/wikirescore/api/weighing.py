@@ -18,8 +18,7 @@ from tuning.columns import make_problem
 from tuning.problem import Problem
 from tuning.settings import Tuning
 from tuning.tuners import held_out_winners, mean_weights, tuner_named
-from wikirescore.api.checking import shifted_references
-from wikirescore.api.lists import Nbest, Paths, missing_sentences, read_nbest, warn, with_references
+from wikirescore.api.lists import Nbest, Paths, checked, read_nbest, warn
 from wikirescore.api.scoring import Models, load_scorers, with_scores
 from wikirescore.api.settings import Scoring
 
@@ -84,8 +83,7 @@ def tune(
 ) -> Tuned:
     """Weigh a list's features and the models' columns. `start` replaces the decoder's ranking."""
     tuning, scoring, matching = tuning or Tuning(), scoring or Scoring(), matching or Matching()
-    table, references = with_references(read_nbest(nbest), refs, matching)
-    warn(missing_sentences(table), shifted_references(table, references))
+    table, references = checked(read_nbest(nbest), refs, matching)
     if start is not None and not isinstance(start, Weights):
         start = Weights.load(start)
     loaded = load_scorers(models, scoring, table)
@@ -137,8 +135,9 @@ def weigh(job: Job) -> Tuned:
         dict.fromkeys(table.names, 0.0) | values,
         frozenset(table.features.sparse_names),
         job.scorers,
-        msgspec.structs.replace(table.reading, tokenised=table.is_tokenised),
-        job.matching,
+        table.guesses(),
+        msgspec.structs.replace(job.matching, trusted=False),
+        tuning.metric,
     )
     return Tuned(weights, figures, job, choices)
 

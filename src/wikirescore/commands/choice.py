@@ -2,11 +2,13 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import wikirescore
+from rescoring.outputs import NBEST, TRANSLATIONS, write_file
 from rescoring.settings import Reading
+from rescoring.store import to_json
 from wikirescore.api.settings import Scoring
 from wikirescore.commands.options import (
     EXTRA_MODELS_HELP,
@@ -14,6 +16,7 @@ from wikirescore.commands.options import (
     NBEST_HELP,
     Run,
     add_json,
+    add_output,
     add_reading,
     add_references,
     add_report,
@@ -24,10 +27,10 @@ from wikirescore.commands.options import (
     read_list,
     settings,
 )
-from wikirescore.commands.output import aligned_pairs, write_bytes, write_json, write_lines
+from wikirescore.commands.output import aligned_pairs, encoded_lines
 
 if TYPE_CHECKING:
-    from wikirescore.api.choosing import Change
+    from wikirescore.api.choosing import Change, Rescored
 
 
 def rescore(parser: ArgumentParser) -> Run:
@@ -39,7 +42,7 @@ def rescore(parser: ArgumentParser) -> Run:
     """
     add = parser.add_argument
     add("nbest", help=NBEST_HELP)
-    add("--out", metavar="FILE", help="(default: standard output)")
+    add_output(parser)
     choice = parser.add_mutually_exclusive_group().add_argument
     choice(
         "--weights",
@@ -64,56 +67,52 @@ def rescore(parser: ArgumentParser) -> Run:
 
     def run(options: Namespace) -> None:
         from rescoring.formats.shortlist import read_shortlist
-        from wikirescore.api.checking import shifted_references
-        from wikirescore.api.lists import warn, with_references
 
         weights = (
             wikirescore.Weights({}) if options.by else wikirescore.Weights.load(options.weights)
         )
-        check_out(options, weights.model_paths)
-        check_report(options, weights.model_paths)
-        table = references = None
-        matching = settings(weights.matching, options)
+        kind = TRANSLATIONS if options.top is None else NBEST
+        check_out(options, kind, weights.input_paths)
+        check_report(options, weights.input_paths)
+        table = None
         needs_all = weights.scorers or options.by or options.columns or options.report
         if not needs_all and options.top is None:
             how = settings(Reading(), options)
             table = read_shortlist(options.nbest, weights.values, how, weights.reading)
-        table = read_list(options, weights.reading, table)
-        if options.ref:
-            table, references = with_references(table, options.ref, matching)
-            warn(shifted_references(table, references))
         rescored = wikirescore.rescore(
-            table,
+            read_list(options, weights.reading, table),
             weights,
             models=options.model,
             by=options.by,
+            refs=options.ref,
             scoring=settings(Scoring(), options),
+            matching=settings(weights.matching, options),
         )
-        if options.top is not None:
-            write_bytes(rescored.top(options.top), options.out)
-        elif options.json:
-            write_json(
-                rescored.changes() if options.explain else rescored.translations, options.out
-            )
-        else:
-            write_lines(
-                change_lines(rescored.changes()) if options.explain else rescored.translations,
-                options.out,
-            )
+        write_file(options.out, kind, _output(rescored, options))
         if options.report:
             wikirescore.write_html(
-                rescored, options.report, refs=options.ref, matching=matching, wiki=options.wiki
+                rescored, options.report, wiki=options.wiki, overwrite=options.overwrite
             )
-        if references:
-            metric, firsts = references.metric("bleu"), table.first_choices()
+        if references := rescored.references:
+            table = rescored.table
+            metric, firsts = references.metric(weights.metric), table.first_choices()
             before, after = (
                 references.score(metric, table.tokens_of(rows))
                 for rows in (firsts, rescored.winners)
             )
-            summary = f"BLEU {after:.2f}, against the decoder's {before:.2f}"
+            summary = f"{metric.name} {after:.2f}, against the decoder's {before:.2f}"
             print(f"{summary} ({references.signature(metric)})", file=sys.stderr)
 
     return run
+
+
+def _output(rescored: "Rescored", options: Namespace) -> Iterable[bytes]:
+    if options.top is not None:
+        return rescored.top(options.top)
+    if options.json:
+        return [to_json(rescored.changes() if options.explain else rescored.translations)]
+    lines = change_lines(rescored.changes()) if options.explain else rescored.translations
+    return [encoded_lines(lines)]
 
 
 def change_lines(changes: "list[Change]") -> Iterator[str]:

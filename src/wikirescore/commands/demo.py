@@ -7,12 +7,13 @@ from argparse import ArgumentParser, Namespace
 from contextlib import chdir
 from pathlib import Path
 
-from rescoring.staging import check_replaceable, publish, workspace
+from rescoring.outputs import check_folder
+from rescoring.staging import publish, workspace
 from rescoring.store import Kind, seal
 from wikirescore.commands import choice, evaluation, index, models, weights
-from wikirescore.commands.options import Run, add_device
+from wikirescore.commands.options import Run, add_device, add_overwrite
 
-DEMO = Kind("wikirescore demo folder", 1, "wikirescore demo")
+FILES = ("wikipedia.xml.bz2", "text.en", "*.simulated.nbest", "dev.ref", "test.ref")
 EXCERPT = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 STEPS = {
     "build-wikicat": index.build_wikicat,
@@ -34,11 +35,14 @@ def demo(parser: ArgumentParser) -> Run:
     parser.add_argument(
         "--epochs", type=int, default=4, metavar="N", help="passes over the text (default: 4)"
     )
+    add_overwrite(parser, "replace an earlier demo, which is otherwise kept beside the new one")
     add_device(parser)
 
     def run(options: Namespace) -> None:
         from gensim.test.utils import datapath
 
+        from lm.model import MODEL
+        from wiki.index import INDEX
         from wikirescore.simulation import write_demo_data
 
         def step(line: str, *others: str) -> None:
@@ -52,7 +56,9 @@ def demo(parser: ArgumentParser) -> Run:
             Path(options.out).resolve(),
             [] if options.device == "auto" else ["--device", options.device],
         )
-        check_replaceable(out, DEMO)
+        parts = {"index": INDEX, "lm": MODEL}
+        kind = Kind("wikirescore demo folder", 1, "wikirescore demo", FILES, parts)
+        check_folder(out, kind)
         print(
             "The articles are real. The n-best lists are simulated from held-out sentences, so the"
         )
@@ -68,8 +74,8 @@ def demo(parser: ArgumentParser) -> Run:
                 report = "--ref test.ref --report report.html --wiki index"
                 step(f"rescore test.simulated.nbest --out best.txt {report}", *device)
                 step("evaluate best.txt --ref test.ref --nbest test.simulated.nbest")
-            seal(folder, DEMO, {})
-            publish(folder, out, DEMO)
+            seal(folder, kind, {})
+            publish(folder, out, kind, options.overwrite)
         print(f"\nThese files are in {options.out}.")
         print(f"Open {Path(options.out, 'report.html')} in a browser.")
 

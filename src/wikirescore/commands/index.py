@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import wikirescore
 from rescoring.files import read_lines
-from rescoring.store import kind_of
-from wiki.index import INDEX, Index
+from wiki.index import Index, old_settings
 from wiki.settings import PREFERENCES, SPACES, Labelling, Retrieval
 from wikirescore.commands.options import (
     MANY,
@@ -16,6 +15,7 @@ from wikirescore.commands.options import (
     add_device,
     add_json,
     add_language,
+    add_overwrite,
     add_scheduler,
     names,
     settings,
@@ -74,16 +74,14 @@ def build_wikicat(parser: ArgumentParser) -> Run:
         "--prefer", choices=PREFERENCES, help="among equally near categories (default: largest)"
     )
 
+    add_overwrite(parser, "keep nothing of an earlier index but the parts that this command names")
     add_scheduler(parser)
 
     def prepared(options: Namespace) -> Callable[[], Index]:
         from msgspec.structs import replace
 
-        old = (
-            Index(options.index).settings.labelling
-            if kind_of(options.index) == INDEX.name
-            else Labelling()
-        )
+        earlier = None if options.overwrite and options.dump else old_settings(options.index)
+        old = earlier.labelling if earlier else Labelling()
         return partial(
             wikirescore.build_index,
             options.index,
@@ -94,6 +92,7 @@ def build_wikicat(parser: ArgumentParser) -> Run:
                 replace(old, min_pages=None) if options.max_classes else old, options
             ),
             language=options.language,
+            overwrite=options.overwrite,
         )
 
     def run(options: Namespace) -> None:

@@ -4,12 +4,14 @@ from argparse import ArgumentParser, Namespace
 
 import wikirescore
 from rescoring.errors import InputError
+from rescoring.outputs import NBEST, write_file
 from rescoring.settings import Matching
 from wikirescore.api.settings import Scoring
 from wikirescore.commands.options import (
     NBEST_HELP,
     Run,
     add_json,
+    add_output,
     add_reading,
     add_references,
     add_scheduler,
@@ -18,7 +20,7 @@ from wikirescore.commands.options import (
     read_list,
     settings,
 )
-from wikirescore.commands.output import write_bytes, write_json, write_lines
+from wikirescore.commands.output import write_json, write_lines
 
 
 def check(parser: ArgumentParser) -> Run:
@@ -50,7 +52,7 @@ def score(parser: ArgumentParser) -> Run:
     wikirescore score dev.nbest --model lm consensus > dev.scored.nbest
     """
     parser.add_argument("nbest", help=NBEST_HELP)
-    parser.add_argument("--out", metavar="FILE", help="(default: standard output)")
+    add_output(parser)
     add_scoring(parser)
     add_reading(parser)
     add_scheduler(parser)
@@ -60,10 +62,10 @@ def score(parser: ArgumentParser) -> Run:
 
         if not (options.model or options.columns):
             raise InputError("nothing to add; give --model or --columns")
-        check_out(options)
+        check_out(options, NBEST)
         scored = wikirescore.score(
             read_list(options), options.model, scoring=settings(Scoring(), options)
         )
-        write_bytes(list_lines(scored), options.out)
+        write_file(options.out, NBEST, list_lines(scored))
 
     return run

@@ -16,6 +16,7 @@ from wikirescore.commands.options import (
     Run,
     add_json,
     add_language,
+    add_overwrite,
     add_training,
     names,
     settings,
@@ -33,9 +34,10 @@ def _add_text(parser: ArgumentParser, output: str) -> Any:
     )
     parser.add_argument("--out", required=True, metavar="PATH", help=output)
     parser.add_argument("--wiki", metavar="INDEX", help="a folder from build-wikicat")
+    add_overwrite(parser, "replace an earlier model, which is otherwise kept beside the new one")
     add_json(parser)
     group = parser.add_argument_group("factors")
-    add_language(group, "the index's")
+    add_language(group, "the index's, or told from the text")
     group.add_argument(
         "--lowercase", **SWITCH, help="lower-case the text, and so every list that the model scores"
     )
@@ -139,6 +141,7 @@ def train_lm(parser: ArgumentParser) -> Run:
             factoring=settings(Factoring(), options),
             training=settings(training, options),
             device=options.device,
+            overwrite=options.overwrite,
         )
 
     def run(options: Namespace) -> None:
@@ -178,6 +181,7 @@ def train_ngram(parser: ArgumentParser) -> Run:
             factor=options.factor,
             wiki=options.wiki,
             factoring=settings(Factoring(), options),
+            overwrite=options.overwrite,
         )
 
     def run(options: Namespace) -> None:

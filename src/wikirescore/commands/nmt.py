@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from kgnmt.settings import PARTS, PRESETS, SIDES, Data, Recipe, Search
 from rescoring.errors import InputError
-from rescoring.files import check_output_file
+from rescoring.outputs import NBEST, TRANSLATIONS, check_file, write_file
 from rescoring.sheets import STYLES, Sheet, rendered
 from wikirescore.commands.options import (
     MANY,
@@ -17,11 +17,13 @@ from wikirescore.commands.options import (
     add_device,
     add_json,
     add_language,
+    add_overwrite,
+    add_source_language,
     add_training,
     names,
     settings,
 )
-from wikirescore.commands.output import aligned_pairs, write_json, write_lines
+from wikirescore.commands.output import aligned_pairs, encoded_lines, write_json, write_lines
 
 if TYPE_CHECKING:
     from kgnmt.model import ModelSettings
@@ -50,6 +52,7 @@ def _add_learning(parser: ArgumentParser) -> None:
     add("--annotated", **SWITCH, help="the text marks entities as word|Entity")
     add("--lowercase", **SWITCH, help="lower-case both languages")
     add("--max-words", type=int, metavar="N", help="leave longer pairs out (default: 80)")
+    add_source_language(parser, "told from the text")
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write")
     add_json(parser)
 
@@ -98,6 +101,8 @@ def train(parser: ArgumentParser) -> Run:
     wikirescore nmt train --source fr --target en --source-graph fr.nt --system multitask --out kg
     """
     parser.add_argument("--system", default="transformer", metavar="NAME", help=SYSTEM_HELP)
+    add_overwrite(parser, "replace an earlier system, which is otherwise kept beside the new one")
+    add_language(parser, "told from the target text")
     _add_learning(parser)
 
     def prepared(options: Namespace) -> "Callable[[], ModelSettings]":
@@ -105,7 +110,13 @@ def train(parser: ArgumentParser) -> Run:
 
         nmt.System.named(options.system)
         return partial(
-            nmt.train, _data(options), options.out, options.system, _recipe(options), options.device
+            nmt.train,
+            _data(options),
+            options.out,
+            options.system,
+            _recipe(options),
+            options.device,
+            overwrite=options.overwrite,
         )
 
     def run(options: Namespace) -> None:
@@ -127,18 +138,19 @@ def translate(parser: ArgumentParser) -> Run:
     add("model", help="a folder from nmt train")
     add("text", nargs="?", default="-", help="one sentence per line (default: standard input)")
     add("--nbest", type=int, metavar="N", help="write up to N translations each, as Moses does")
-    add("--out", metavar="FILE", help="(default: standard output)")
+    add("--out", default="-", metavar="FILE", help="(default: standard output)")
     add("--no-copy", dest="copy", action="store_false", help="leave a word model's <unk> as it is")
     add("--dictionary", metavar="FILE", help="word and translation per line, tried before copying")
     _add_search(parser)
+    add_overwrite(parser)
     add_device(parser)
 
     def run(options: Namespace) -> None:
         from wikirescore import nmt
 
-        if options.out not in (None, "-"):
-            inputs = filter(None, [options.model, options.text, options.dictionary])
-            check_output_file(options.out, inputs)
+        kind = TRANSLATIONS if options.nbest is None else NBEST
+        inputs = filter(None, [options.model, options.text, options.dictionary])
+        check_file(options.out, kind, inputs, options.overwrite)
         given = (options.model, options.text)
         search, words, device = settings(Search(), options), options.dictionary, options.device
         if options.nbest is None:
@@ -147,7 +159,7 @@ def translate(parser: ArgumentParser) -> Run:
             lines = nmt.translate_nbest(
                 *given, options.nbest, search=search, dictionary=words, device=device
             )
-        write_lines(lines, options.out)
+        write_file(options.out, kind, [encoded_lines(lines)])
 
     return run
 

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -8,8 +8,8 @@ import msgspec
 
 import wikirescore
 from lm.settings import TOPIC_UNITS
-from rescoring.files import check_output_file
-from rescoring.settings import FORMATS, TOKENISERS, Reading
+from rescoring.outputs import REPORT, FileKind, check_file
+from rescoring.settings import FORMATS, ORDERS, SUBWORD_MARKERS, TOKENISERS, Reading
 
 if TYPE_CHECKING:
     from rescoring.table import Table
@@ -40,6 +40,10 @@ def sizes(text: str) -> tuple[int, ...]:
     return tuple(map(int, names(text)))
 
 
+def column_numbers(text: str) -> tuple[int, ...]:
+    return () if text.lower() == "none" else sizes(text)
+
+
 def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
 
@@ -66,7 +70,7 @@ def check_report(options: Namespace, other_inputs: Sequence[str] = ()) -> None:
     """Before the work, which a bad name would waste."""
     if options.report:
         others = [*other_inputs, *filter(None, [options.out, options.wiki])]
-        check_output_file(options.report, [*input_files(options), *others])
+        check_file(options.report, REPORT, [*input_files(options), *others], options.overwrite)
         if options.wiki:
             wikirescore.Index(options.wiki)
 
@@ -128,6 +132,22 @@ def add_reading(parser: ArgumentParser) -> None:
     )
     add("--per-sentence", type=int, metavar="N", help="lines per sentence, for lists without ids")
     add("--first-id", type=int, metavar="N", help="the id of the first sentence (default: 0)")
+    add("--shards", **SWITCH, help="the file is several lists, whose ids each start again")
+    add("--order", choices=ORDERS, help="what shows the decoder's choice (default: recognised)")
+    add(
+        "--costs",
+        type=column_numbers,
+        metavar="LIST",
+        help="unlabelled columns, from 0, in which lower is better, or none (default: recognised)",
+    )
+    add("--tokenised", action=BooleanOptionalAction, help="whether it is (default: recognised)")
+    add("--subwords", choices=SUBWORD_MARKERS, help="the pieces' marker (default: recognised)")
+    add(
+        "--trust-inputs",
+        dest="trusted",
+        **SWITCH,
+        help="skip the checks that the list, the source and the references belong together",
+    )
     add("--depth", type=int, metavar="N", help="use only each sentence's first N hypotheses")
     add("--source", metavar="FILE", help="the source sentences, one per line")
     add(
@@ -195,6 +215,11 @@ def add_references(parser: ArgumentParser, required: bool) -> None:
         help="BLEU's tokeniser (default: none for tokenised text, else by --lang)",
     )
     add("--lowercase", **SWITCH, help="ignore case")
+    add(
+        "--unescape",
+        action=BooleanOptionalAction,
+        help="undo Moses's &apos; and @-@ on both sides (default: if only one has them)",
+    )
 
 
 def input_files(options: Namespace) -> list[str]:
@@ -215,6 +240,19 @@ def input_files(options: Namespace) -> list[str]:
     ]
 
 
-def check_out(options: Namespace, other_inputs: Sequence[str] = ()) -> None:
-    if options.out not in (None, "-"):
-        check_output_file(options.out, [*input_files(options), *other_inputs])
+def add_output(parser: ArgumentParser, default: str = "-") -> None:
+    """--out and --overwrite, for a command that writes one file."""
+    shown = "standard output" if default == "-" else default
+    parser.add_argument("--out", default=default, metavar="FILE", help=f"(default: {shown})")
+    add_overwrite(parser)
+
+
+def add_overwrite(
+    parser: ArgumentParser, effect: str = "replace a file that wikirescore did not write"
+) -> None:
+    parser.add_argument("--overwrite", action="store_true", help=effect)
+
+
+def check_out(options: Namespace, kind: FileKind, other_inputs: Sequence[str] = ()) -> None:
+    """Before the work, which a bad name would waste."""
+    check_file(options.out, kind, [*input_files(options), *other_inputs], options.overwrite)

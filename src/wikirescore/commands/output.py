@@ -1,6 +1,5 @@
 """Printing results. They are UTF-8 whatever the locale, as the inputs are."""
 
-import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,21 +7,16 @@ from rescoring.files import write_whole
 from rescoring.store import to_json
 
 
-def write_bytes(chunks: Iterable[bytes], path: str | None = None) -> None:
-    if path and path != "-":
-        write_whole(path, chunks)
-    else:
-        for chunk in chunks:
-            while chunk:  # under python -u, a write can stop short
-                chunk = chunk[sys.stdout.buffer.write(chunk) :]
+def encoded_lines(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
 
 
-def write_lines(lines: Iterable[str], path: str | None = None) -> None:
-    write_bytes(["".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")], path)
+def write_lines(lines: Iterable[str]) -> None:
+    write_whole("-", [encoded_lines(lines)])
 
 
-def write_json(value: Any, path: str | None = None) -> None:
-    write_bytes([to_json(value)], path)
+def write_json(value: Any) -> None:
+    write_whole("-", [to_json(value)])
 
 
 def aligned_pairs(pairs: Iterable[tuple[str, str]]) -> list[str]:

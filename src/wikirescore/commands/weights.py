@@ -7,9 +7,11 @@ from statistics import mean, stdev
 from typing import TYPE_CHECKING
 
 import wikirescore
-from rescoring.files import check_output_file
+from rescoring.files import is_standard_output, is_stream, write_whole
+from rescoring.outputs import check_apart
 from rescoring.progress import log
 from rescoring.settings import METRICS, Matching
+from rescoring.store import to_json
 from tuning.settings import METHODS, Tuning
 from wikirescore.api.settings import Scoring
 from wikirescore.commands.options import (
@@ -18,18 +20,18 @@ from wikirescore.commands.options import (
     NBEST_HELP,
     Run,
     add_json,
+    add_output,
     add_reading,
     add_references,
     add_report,
     add_scheduler,
     add_scoring,
-    check_out,
     check_report,
     input_files,
     read_list,
     settings,
 )
-from wikirescore.commands.output import aligned_pairs, write_bytes, write_json, write_lines
+from wikirescore.commands.output import aligned_pairs, encoded_lines
 
 if TYPE_CHECKING:
     from wikirescore.api.weighing import TuningFigures
@@ -60,9 +62,7 @@ def tune(parser: ArgumentParser) -> Run:
     parser.add_argument(
         "nbest", nargs="+", help=NBEST_HELP + "; several lists of the same sentences are merged"
     )
-    parser.add_argument(
-        "--out", default="weights.json", metavar="FILE", help="(default: weights.json)"
-    )
+    add_output(parser, "weights.json")
     add_json(parser)
     add_references(parser, required=True)
     add = parser.add_argument_group("tuning").add_argument
@@ -105,12 +105,14 @@ def tune(parser: ArgumentParser) -> Run:
     add_scheduler(parser)
 
     def run(options: Namespace) -> None:
-        from rescoring.weights import previous_path
+        from rescoring.weights import check_weights_file, previous_path
 
         tuning = tuning_of(options)
         check_report(options, [options.start] if options.start else [])
-        for output in (options.out, previous_path(Path(options.out))):
-            check_output_file(output, input_files(options))
+        check_weights_file(options.out, input_files(options), options.overwrite)
+        if options.start and not is_stream(options.out):
+            # Starting from the file itself loses nothing, since that becomes the earlier one.
+            check_apart(previous_path(Path(options.out)), [options.start])
         tuned = wikirescore.tune(
             read_list(options),
             options.ref,
@@ -120,14 +122,19 @@ def tune(parser: ArgumentParser) -> Run:
             scoring=settings(Scoring(), options),
             matching=settings(Matching(), options),
         )
-        tuned.weights.save(options.out)
+        tuned.weights.save(options.out, overwrite=options.overwrite)
         if tuned.figures.tuned == tuned.figures.decoder:
             log.info("no clear gain was found; a stronger --model or more sentences may give one")
         if options.report:
-            wikirescore.write_html(tuned, options.report, wiki=options.wiki)
-        write_json(tuned.figures) if options.json else write_lines(
-            figure_lines(tuned.figures, options.out)
-        )
+            wikirescore.write_html(
+                tuned, options.report, wiki=options.wiki, overwrite=options.overwrite
+            )
+        lines = figure_lines(tuned.figures, options.out)
+        figures = to_json(tuned.figures) if options.json else encoded_lines(lines)
+        if is_standard_output(options.out):  # which must hold the weights alone
+            sys.stderr.write(figures.decode())
+        else:
+            write_whole("-", [figures])
 
     return run
 
@@ -166,13 +173,12 @@ def export(parser: ArgumentParser) -> Run:
     add("nbest", help="a list from that decoder, such as the tuning list")
     add("--weights", default="weights.json", metavar="FILE", help="(default: weights.json)")
     add("--to", choices=("moses", "cdec"), default="moses", help="(default: moses)")
-    add("--out", metavar="FILE", help="(default: standard output)")
+    add_output(parser)
     add_scoring(parser, EXTRA_MODELS_HELP)
     add_reading(parser)
 
     def run(options: Namespace) -> None:
         weights, scoring = wikirescore.Weights.load(options.weights), settings(Scoring(), options)
-        check_out(options, weights.model_paths)
         exported = wikirescore.export(
             read_list(options, weights.reading),
             weights,
@@ -180,7 +186,7 @@ def export(parser: ArgumentParser) -> Run:
             models=options.model,
             scoring=scoring,
         )
-        write_bytes([exported.text.encode()], options.out)
+        exported.save(options.out, overwrite=options.overwrite)
         print(
             f"these weights pick the same hypothesis for {exported.agreement:.1%} of the sentences",
             file=sys.stderr,

@@ -1,6 +1,6 @@
 """An experiment's keys are the commands' own options, so the commands' parsers read them."""
 
-from argparse import Action, ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
 from typing import Any, NoReturn
@@ -45,10 +45,15 @@ def options_of(
         for name in action.option_strings or [action.dest]
     }
     check_keys(
-        keys, [n for n in actions if n not in {*fixed, "json", "report", "scheduler"}], where
+        keys,
+        [n for n in actions if n not in {*fixed, "json", "report", "scheduler", "overwrite"}],
+        where,
     )
     words, positional = [], []
     for key, value in {**keys, **fixed}.items():
+        if isinstance(actions[key], BooleanOptionalAction) and value is False:
+            key = key.removeprefix("no-") if key.startswith("no-") else f"no-{key}"
+            value = True
         values = _values(actions[key], value, f"{where} {key}")
         if actions[key].option_strings:
             words += [f"--{key}" if one is None else f"--{key}={one}" for one in values]

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from rescoring.errors import InputError
-from rescoring.files import check_output, read_utf8
+from rescoring.files import read_utf8
+from rescoring.outputs import check_apart
 from wikirescore.api.scoring import scorer_type
 from wikirescore.commands import index, models, nmt, weights
 from wikirescore.experiment.keys import Keys, check_keys, options_of, tidy
@@ -24,7 +25,8 @@ LIST_FILES = ("nbest", "ref", "source", "columns")
 # How the lists are read and judged is the same for all systems.
 LIST_KEYS = (
     *(*LIST_FILES, "format", "per-sentence", "first-id", "depth"),
-    *("tokenize", "lowercase", "metric"),
+    *("shards", "order", "costs", "tokenised", "no-tokenised", "subwords", "trust-inputs"),
+    *("tokenize", "lowercase", "unescape", "no-unescape", "metric"),
 )
 INPUTS = (
     *(*LIST_FILES, "start", "dump", "sql", "text", "wiki", "target", "valid-source"),
@@ -129,6 +131,7 @@ class Planner:
                 path = self.out / "made" / (name if seed is None else f"{name}.{seed}")
                 fixed = {"index" if kind == "index" else "out": str(path)}
                 options = options_of(MAKERS[kind], seeded, where, **fixed)
+                options.overwrite = True  # the file alone decides what is in `made`
                 self._check_inputs(seeded, where)
                 paths.append(str(path))
                 yield Step(kind, path, seeded, options, options.prepared(options))
@@ -145,7 +148,7 @@ class Planner:
         for path in set(input_paths(keys)) - made:
             if not Path(path).exists():
                 raise InputError(f"{where}: there is no {path}; paths start from the file's folder")
-            check_output(self.out, [path])
+            check_apart(self.out, [path])
 
     def _tune_options(self, keys: Keys, section: str) -> Namespace:
         where = f"{self.name} [{section}]"

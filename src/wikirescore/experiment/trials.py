@@ -13,9 +13,8 @@ from rescoring.progress import log
 from rescoring.settings import Matching
 from rescoring.table import best_rows
 from rescoring.weights import Weights
-from wikirescore.api.checking import shifted_references
 from wikirescore.api.choosing import choose, plain_sum
-from wikirescore.api.lists import missing_sentences, warn, with_references
+from wikirescore.api.lists import checked
 from wikirescore.api.scoring import Loaded, load_scorers, with_scores
 from wikirescore.api.settings import Scoring
 from wikirescore.api.weighing import Job, weigh
@@ -31,13 +30,9 @@ TUNE, TEST = 0, 1
 class Trials:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.matching = plan, settings(Matching(), plan.tuning)
-        tuning = with_references(read_list(plan.tuning), plan.tuning.ref, self.matching)
-        test = with_references(
-            read_list(plan.test, tuning[0].reading), plan.test.ref, self.matching
-        )
+        tuning = checked(read_list(plan.tuning), plan.tuning.ref, self.matching)
+        test = checked(read_list(plan.test, tuning[0].guesses()), plan.test.ref, self.matching)
         self.halves = [tuning, test]
-        for table, references in self.halves:
-            warn(missing_sentences(table), shifted_references(table, references))
         Weights(dict.fromkeys(tuning[0].names, 1), origin=tuning[0].path).check(test[0])
         # For each list that is scored: the half that is tuned on, and that list.
         self.ways = [(TUNE, TEST), (TEST, TUNE)] if plan.both_ways else [(TUNE, TEST)]
@@ -64,8 +59,10 @@ class Trials:
         scorers = [load_scorers(run.model, settings(Scoring(), run), table) for run in system.runs]
         records = [[entry.record for entry in loaded.values()] for loaded in scorers]
         options = [{k: v for k, v in vars(run).items() if not callable(v)} for run in system.runs]
+        # A copy of the experiment has its models elsewhere, and their fingerprints are the same.
+        contents = [[replace(record, path=None) for record in own] for own in records]
         key = recipe(
-            [self.lists_key, options, records, system.by], filter(None, [system.runs[0].start])
+            [self.lists_key, options, contents, system.by], filter(None, [system.runs[0].start])
         )
         is_own_code = any(
             (r.name or "py:").startswith("py:") and not r.path for own in records for r in own

@@ -2,16 +2,19 @@
 
 from pathlib import Path
 
-from rescoring.files import AnyPath, check_output_file
+from rescoring.files import AnyPath
+from rescoring.outputs import REPORT, check_file
 from rescoring.settings import Matching
 from rescoring.table import best_rows
 from wiki.index import Index
 from wikirescore.api.choosing import Rescored
-from wikirescore.api.lists import Paths, as_list, with_references
+from wikirescore.api.lists import Paths, as_list, checked
 from wikirescore.api.weighing import Tuned
 from wikirescore.report.outcomes import Choices, Lists, Outcome, models_of, weights_of
 from wikirescore.report.page import write_report
 from wikirescore.report.results import Results
+
+DROPPING = "A dropped scorer's weights are set to 0, and the others are not tuned again."
 
 
 def write_html(
@@ -21,26 +24,34 @@ def write_html(
     refs: Paths = (),
     matching: Matching | None = None,
     wiki: AnyPath | None = None,
+    overwrite: bool = False,
 ) -> Results:
-    """Write the report of what `tune` or `rescore` returned. Only the latter needs `refs`."""
-    weights, table = result.weights, result.table
-    references: list[AnyPath] = as_list(refs)
-    check_output_file(path, [table.path, *references, *weights.model_paths])
+    """Write the report of what `tune` or `rescore` returned, and return its figures.
+
+    `refs` and `matching` are for a rescoring, in place of any that it carries. `wiki` is an
+    index, for the sentences' category labels and nearest articles. Only with `overwrite` does it
+    replace a file that is not a report.
+    """
+    weights = result.weights
+    table = result.table
+    reference_paths: list[AnyPath] = as_list(refs)
+    inputs = [*table.input_paths, *reference_paths, *weights.input_paths]
+    check_file(path, REPORT, inputs, overwrite)
     without: dict[str, Choices] = {}
     if isinstance(result, Tuned):
         lists = Lists([table], result.job.references, result.job.tuning.metric)
         without = {name: [result.without(name).choices.tolist()] for name in weights.scorers}
-        rows, method = result.choices, "Each sentence is chosen by weights tuned without it."
+        rows = result.choices
+        method = "Each sentence is chosen by weights tuned without it."
         if result.figures.cross_validated is None:
             method = "The weights were tuned on these sentences, so new text will gain less."
     else:
-        judged = (
-            with_references(table, references, matching or weights.matching, True)[1]
-            if references
-            else None
-        )
-        lists, rows = Lists([table], judged), result.winners
-        method = "A dropped scorer's weights are set to 0, and the others are not tuned again."
+        references = result.references
+        if reference_paths:
+            table, references = checked(table, reference_paths, matching or weights.matching)
+        lists = Lists([table], references, weights.metric)
+        rows = result.winners
+        method = DROPPING if weights.scorers else ""
         for name in weights.scorers:
             others = {k: v for k, v in weights.values.items() if k.partition(".")[0] != name}
             without[name] = [best_rows(table.weighted_sums(others), table.offsets).tolist()]

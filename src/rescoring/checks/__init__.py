@@ -1,0 +1,1 @@
+"""Whether inputs belong together. Every command, function and experiment applies the same set."""

@@ -1,0 +1,188 @@
+"""Checks of a list alone, of lists that are merged, and of a list against its source text."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from rescoring.arrays import Ints, group_of
+from rescoring.checks.problems import Problem, inferred
+from rescoring.checks.similarity import CLEARLY_ALIKE, Pairs, sample
+from rescoring.formats.dialects import WITHOUT_IDS
+from rescoring.table import Table
+
+MIN_SHARD_SENTENCES = 2
+MIN_ORDER_PAIRS = 100
+MIN_SOURCE_SENTENCES = 50
+MIN_LENGTH_CORRELATION = 0.3  # real translations have 0.8 or more
+
+
+def reading_problems(table: Table) -> Iterator[Problem]:
+    """Of a file that has just been read: whether its lines were grouped rightly."""
+    given = table.hypotheses.given
+    if given.trusted:
+        return
+    if table.reading.format in WITHOUT_IDS and not given.per_sentence:
+        yield from _other_group_size(table)
+    yield from _mixed_shards(table)
+
+
+def list_problems(table: Table, needs_order: bool) -> Iterator[Problem]:
+    """Of a list that is about to be used. `needs_order`: whether its first choices matter."""
+    starts, ends = table.hypotheses.text
+    if not (ends > starts).any():
+        yield Problem(f"{table.path}: every hypothesis is empty; check the decoder's output", True)
+    yield from _missing_sentences(table)
+    if needs_order and table.totals is None and table.ranks is None:
+        yield from _lost_order(table)
+    yield from source_problems(table)
+
+
+def merge_problems(tables: Sequence[Table]) -> Iterator[Problem]:
+    """Of lists that should hold the same sentences."""
+    first = tables[0]
+    for table in tables[1:]:
+        if table.sentence_count != first.sentence_count:
+            yield Problem(
+                f"{table.path}: {table.sentence_count} sentences, but {first.path} has "
+                f"{first.sentence_count}; merge only lists of the same sentences",
+                is_fatal=True,
+            )
+        elif not table.hypotheses.given.trusted:
+            chosen = sample(table.sentence_count)
+            texts = (each.texts(each.first_choices()[chosen]) for each in (first, table))
+            if Pairs.of(*texts).are_unrelated:
+                yield inferred(
+                    f"{table.path}: does not translate the same sentences as {first.path}; to use "
+                    "one after the other, join them with cat, and give --shards"
+                )
+
+
+def _pairs(table: Table, left: Ints, right: Ints) -> Pairs:
+    chosen = sample(len(left))
+    return Pairs.of(table.texts(left[chosen]), table.texts(right[chosen]))
+
+
+def _missing_sentences(table: Table) -> Iterator[Problem]:
+    missing = np.flatnonzero(np.diff(table.offsets) == 0)
+    if not len(missing):
+        return
+    first_id = table.reading.first_id
+    if first_id is None and missing[0] == 0 and 1 not in missing[:2]:
+        yield Problem(
+            f"{table.path}: its ids start at 1; if it counts from 1, give --first-id 1, and if "
+            "sentence 0 is missing, give --first-id 0",
+            is_fatal=True,
+        )
+        return
+    ids = ", ".join(map(str, missing[:5] + (first_id or 0))) + ", ..." * (len(missing) > 5)
+    yield Problem(
+        f"{table.path}: {len(missing)} sentence(s) have no hypotheses, and get an empty line "
+        f"(id {ids})"
+    )
+
+
+def _mixed_shards(table: Table) -> Iterator[Problem]:
+    """An id that comes back later in the file must bring more translations of the same sentence."""
+    lines = table.hypotheses.line_numbers
+    filled = table.offsets[:-1][np.diff(table.offsets) > 0]
+    lasts = np.maximum.reduceat(lines, filled)
+    firsts = np.minimum.reduceat(lines, filled)
+    order = np.argsort(firsts)
+    if (firsts[order][1:] >= lasts[order][:-1]).all():
+        return
+    rows = np.argsort(table.hypotheses.lines[0])
+    ids = group_of(table.offsets)[rows]
+    is_start = np.append(True, np.diff(ids) != 0)
+    starts = rows[is_start]
+    by_id = np.argsort(ids[is_start], stable=True)
+    returns = np.flatnonzero(np.diff(ids[is_start][by_id]) == 0)
+    across = _pairs(table, starts[by_id][returns], starts[by_id][returns + 1])
+    followers = np.flatnonzero(~is_start)
+    within = _pairs(table, rows[followers - 1], rows[followers])
+    is_mixed = across.are_unrelated and (within.beats_chance or not len(within))
+    if len(across) >= MIN_SHARD_SENTENCES and within.lead > CLEARLY_ALIKE:
+        is_mixed |= across.lead < 0.6 * within.lead
+    if is_mixed:
+        line = lines[starts[by_id][returns + 1]].min()
+        yield inferred(
+            f"{table.path}:{line}: the ids start again, with other sentences; if the file is "
+            "several shards that each count from the start, give --shards"
+        )
+
+
+def _other_group_size(table: Table) -> Iterator[Problem]:
+    """With the tuning list's group size, neighbours must be alike within groups and not across."""
+    size = table.reading.per_sentence or 1
+    rows = np.argsort(table.hypotheses.lines[0])
+    if table.sentence_count < 2:
+        return
+    starts = np.arange(0, len(rows) - size, size)
+    places = np.union1d(np.flatnonzero(size % np.arange(1, size + 1) == 0), [0])
+    leads = [_pairs(table, rows[starts + p], rows[starts + p + 1]).lead for p in places.tolist()]
+    *within, across = leads
+    best = max(leads)
+    if best > CLEARLY_ALIKE and (across > 0.3 * best or min(within, default=best) < 0.2 * best):
+        yield Problem(
+            f"{table.path}: does not seem to have {size} lines a sentence, as the tuning list had; "
+            "give --per-sentence N",
+            is_fatal=True,
+        )
+
+
+def _lost_order(table: Table) -> Iterator[Problem]:
+    """Without totals, only the order of the lines shows what the decoder chose."""
+    if table.hypotheses.given.order == "file":
+        return
+    sentences = group_of(table.offsets)
+    ids = sentences[np.argsort(table.hypotheses.lines[0], stable=True)]
+    steps = np.diff(ids)
+    is_shuffled = len(steps) >= MIN_ORDER_PAIRS and len(ids) > 1.5 * table.sentence_count
+    is_shuffled = is_shuffled and min((steps < 0).mean(), (steps > 0).mean()) > 0.3
+    if is_shuffled or _is_alphabetical(table, np.flatnonzero(np.diff(sentences) == 0)):
+        state = "shuffled" if is_shuffled else "sorted by their text"
+        yield Problem(
+            f"{table.path}: has no totals, and its lines seem {state}, so nothing shows what the "
+            "decoder chose; use the list as the decoder wrote it, or give --order file",
+            is_fatal=True,
+        )
+
+
+def _is_alphabetical(table: Table, rows: Ints) -> bool:
+    """Whether these rows sort before the next ones, by bytes or as most locales sort."""
+    rows = rows[sample(len(rows))]
+    pairs = [
+        (a, b) for a, b in zip(table.texts(rows), table.texts(rows + 1), strict=True) if a != b
+    ]
+    # Made-up lists often just count up in one place.
+    places = {
+        next((n for n, (x, y) in enumerate(zip(a.split(), b.split(), strict=False)) if x != y), -1)
+        for a, b in pairs
+    }
+    if len(pairs) < MIN_ORDER_PAIRS or len(places) < 4:
+        return False
+
+    def letters(text: str) -> str:
+        return "".join(filter(str.isalnum, text.lower()))
+
+    return any(
+        np.mean([key(a) <= key(b) for a, b in pairs]) > 0.9 for key in (str, str.lower, letters)
+    )
+
+
+def source_problems(table: Table) -> Iterator[Problem]:
+    """Of a list's source text. In any two languages, a long sentence has a long translation."""
+    sources = table.sources
+    if sources is None or table.hypotheses.given.trusted:
+        return
+    chosen = sample(table.sentence_count)
+    texts = table.texts(table.first_choices()[chosen])
+    lines = [sources[sentence] for sentence in chosen]
+    lengths = np.array([[len(text) for text in side] for side in (lines, texts)])
+    lengths = np.log(lengths[:, lengths.all(0)])
+    if lengths.shape[1] < MIN_SOURCE_SENTENCES or lengths.std(1).min() < 0.25:
+        return
+    if np.corrcoef(lengths)[0, 1] < MIN_LENGTH_CORRELATION and Pairs.of(lines, texts).are_unrelated:
+        yield inferred(
+            f"{table.path}: the --source lines do not seem to be its sentences, in its order; "
+            "give the text that was translated"
+        )
