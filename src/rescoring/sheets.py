@@ -1,5 +1,6 @@
 """Tables of results, for a terminal, Markdown or LaTeX."""
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -40,3 +41,24 @@ class Sheet(msgspec.Struct, frozen=True):
 
 def rendered(sheets: Iterable[Sheet], style: str = "text") -> str:
     return "\n\n".join(sheet.rendered(style) for sheet in sheets)
+
+
+def signed(difference: float) -> str:
+    """A difference to two decimals, or to as many as show that it is not zero."""
+    if not difference:
+        return "0.00"
+    first_digit = -math.floor(math.log10(abs(difference)))
+    decimals = 2 if round(difference, 2) else first_digit
+    return f"{difference:+.{decimals}f}"
+
+
+def signed_range(interval: tuple[float, float]) -> str:
+    """An interval of differences, which shows whether it includes zero."""
+    return " to ".join(map(signed, interval))
+
+
+def better_or_worse(difference: float, lower_is_better: bool) -> str:
+    """What a change of score means."""
+    if not difference:
+        return "equal"
+    return "better" if (difference < 0) == lower_is_better else "worse"

@@ -1,4 +1,4 @@
-"""Confidence intervals and paired tests, defined as in sacrebleu."""
+"""Confidence intervals, the p-value that agrees with them, and sacrebleu's paired tests."""
 
 from collections.abc import Callable, Iterator
 
@@ -9,6 +9,7 @@ from rescoring.metrics.metric import Metric
 
 RESAMPLES, TRIALS = 1_000, 10_000
 BLOCK_CELLS = 1 << 22
+SIGNIFICANCE_LEVEL = 0.05
 
 
 def _weighted_sums(counts: Floats, draws: int, draw: Callable[[int], Ints]) -> Floats:
@@ -37,7 +38,16 @@ def interval(scores: Floats) -> tuple[float, float]:
     return float(ordered[len(scores) // 40]), float(ordered[-1 - len(scores) // 40])
 
 
+def percentile_p(differences: Floats) -> float:
+    """The two-sided p-value that is under 0.05 exactly when `interval(differences)` excludes 0."""
+    beyond_zero = int(min((differences <= 0).sum(), (differences >= 0).sum()))
+    # The resample nearest to zero counts as a half, so that p is never 0.05 itself.
+    both_tails = max(1, 2 * beyond_zero - 1)
+    return min(1.0, both_tails / len(differences))
+
+
 def bootstrap_p(differences: Floats, observed: float) -> float:
+    """sacrebleu's test. It is in effect one-sided, so it can pass where the interval includes 0."""
     return _p_value(abs(differences) - abs(differences).mean(), observed)
 
 

@@ -13,20 +13,30 @@ from rescoring.settings import METRICS, Matching
 from rescoring.subwords import whole_words
 from rescoring.table import Table, best_rows
 from rescoring.tokens import Tokens
-from tuning.significance import bootstrap_p, bootstrap_scores, interval, randomisation_p
+from tuning.significance import (
+    bootstrap_p,
+    bootstrap_scores,
+    interval,
+    percentile_p,
+    randomisation_p,
+)
 from wikirescore.api.lists import Nbest, Paths, as_list, read_nbest, settle_first_id, warn
 
 
 class Comparison(msgspec.Struct, frozen=True):
+    """How a system differs from a baseline. With several runs, their means are compared."""
+
     baseline: float
-    difference: float
-    interval: tuple[float, float]
+    difference: float  # the score less the baseline's, so a better error rate is negative
+    interval: tuple[float, float]  # 95%, by the paired bootstrap
+    p: float  # from the same resamples: under 0.05 exactly when the interval excludes 0
+    # sacrebleu's two tests, on the median runs.
     bootstrap_p: float
     randomisation_p: float
 
 
 class Evaluation(msgspec.Struct, frozen=True):
-    """With several runs, the score is their mean, and the tests are on the median run."""
+    """A system's score by one metric. With several runs, the score is their mean."""
 
     metric: str
     signature: str
@@ -37,6 +47,7 @@ class Evaluation(msgspec.Struct, frozen=True):
     deviation: float | None  # between the runs
     comparison: Comparison | None
     oracle: float | None
+    lower_is_better: bool  # as for WER and TER
 
 
 def evaluate(
@@ -111,10 +122,13 @@ def evaluate_runs(
     if baselines:
         theirs = _Runs(metric, references, baselines, seed)
         a, b = ours.median, theirs.median
+        # The mean of equal runs can be off in its last bit, which must not count as a difference.
+        differences = (ours.resampled.mean(0) - theirs.resampled.mean(0)).round(12) + 0.0
         comparison = Comparison(
             theirs.mean,
-            ours.mean - theirs.mean,
-            interval(ours.resampled.mean(0) - theirs.resampled.mean(0)),
+            round(ours.mean - theirs.mean, 12) + 0.0,
+            interval(differences),
+            percentile_p(differences),
             bootstrap_p(ours.resampled[a] - theirs.resampled[b], ours.scores[a] - theirs.scores[b]),
             randomisation_p(metric, ours.counts[a], theirs.counts[b], seed),
         )
@@ -131,4 +145,5 @@ def evaluate_runs(
         float(np.std(ours.scores, ddof=1)) if len(runs) > 1 else None,
         comparison,
         oracle,
+        metric.sign < 0,
     )

@@ -67,6 +67,9 @@ def evaluate(parser: ArgumentParser) -> Run:
 
 
 def evaluation_lines(evaluations: "list[Evaluation]") -> list[str]:
+    from rescoring.sheets import better_or_worse, signed, signed_range
+    from tuning.significance import SIGNIFICANCE_LEVEL
+
     rows = []
     for found in evaluations:
         rows.append(
@@ -81,19 +84,18 @@ def evaluation_lines(evaluations: "list[Evaluation]") -> list[str]:
                 )
             )
         if compared := found.comparison:
+            difference = f"{signed(compared.difference)} (95%: {signed_range(compared.interval)})"
+            direction = better_or_worse(compared.difference, found.lower_is_better)
+            verdict = "significant" if compared.p < SIGNIFICANCE_LEVEL else "not significant"
+            other_tests = (
+                f"{compared.bootstrap_p:.4f} by one-sided bootstrap, "
+                f"{compared.randomisation_p:.4f} by randomisation"
+            )
             rows += [
                 ("  baseline", f"{compared.baseline:.2f}"),
-                (
-                    "  difference",
-                    "{:+.2f} (95%: {:+.2f} to {:+.2f})".format(
-                        compared.difference, *compared.interval
-                    ),
-                ),
-                (
-                    "  p",
-                    f"{compared.bootstrap_p:.4f} by bootstrap, "
-                    f"{compared.randomisation_p:.4f} by randomisation",
-                ),
+                ("  difference", f"{difference}, {direction}"),
+                ("  p", f"{compared.p:.3f}, {verdict}"),
+                ("  sacrebleu's p", other_tests),
             ]
         if found.oracle is not None:
             rows.append(("  oracle", f"{found.oracle:.2f}"))

@@ -1,119 +1,170 @@
-"""The changed sentences, with their word differences, category labels and nearest articles."""
+"""The changed sentences, as the page's script gets them."""
 
-from collections.abc import Iterable
-from difflib import SequenceMatcher
 from pathlib import Path
-from string import punctuation
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from lm.model import MODEL, ModelSettings
-from rescoring.store import Folder, kind_of
-from rescoring.text import TextHandling, plain, unescaped
+from rescoring.arrays import Floats
+from rescoring.sheets import better_or_worse, signed
+from rescoring.subwords import whole_words
+from rescoring.text import unescaped
 from rescoring.tokens import Tokens
 from wiki.index import Index
-from wiki.settings import Retrieval
+from wikirescore.report.annotations import (
+    category_labels,
+    model_folders,
+    nearest_articles,
+    topic_index,
+)
+from wikirescore.report.differences import Part, differences
 from wikirescore.report.outcomes import Lists, Outcome
 
 MOST_CHANGES = 5_000  # per system, which keeps a page within what a browser opens quickly
-ARTICLES = 3
 
 
 class Sentence(msgspec.Struct):
+    """What all systems' cards of one sentence share."""
+
+    id: int  # as its list has it
+    list_name: str  # empty if there is only one list
     source: str
-    reference: str
-    articles: list[str] = []
+    references: list[str]
+    articles: list[str]
 
 
-class Change(msgspec.Struct):
-    number: int  # from 1
+class Card(msgspec.Struct):
+    """One system's change to one sentence."""
+
+    sentence: int  # its position in the lists, end to end
     rank: int  # the winner's place in the decoder's list, from 1
-    gain: float | None  # in the sentence's own score
-    parts: list[tuple[str, str]]  # what the decoder had and what the winner has; equal where kept
+    gain: float  # in the sentence's own score; higher is better, for sorting
+    verdict: str  # the same for reading, with the metric's own sign
+    parts: list[Part]
+
+
+class SystemChanges(msgspec.Struct):
+    """A system's cards, and the number of sentences that it changed, which can be larger."""
+
+    cards: list[Card]
+    total: int
+    note: str
 
 
 class Changes(msgspec.Struct):
-    systems: dict[str, list[Change]]
-    totals: dict[str, int]
+    """Everything that the page's cards show."""
+
+    systems: dict[str, SystemChanges]
     sentences: dict[int, Sentence]
     labels: list[tuple[str, str]]
 
 
+class _Change(NamedTuple):
+    sentence: int
+    rank: int
+    gain: float
+    before: str
+    after: str
+
+
 def find_changes(lists: Lists, outcomes: list[Outcome], index: Index | None) -> Changes:
-    firsts = lists.words(lists.first_choices)
-    before, systems, totals = unescaped(firsts).lines(), {}, {}
+    """Each system's changes to the decoder's first choices, in its first run."""
+    changes = _all_changes(lists, outcomes)
+    kept = {name: _within_limit(own, bool(lists.references)) for name, own in changes.items()}
+    shown = [change for own in kept.values() for change in own]
+    folders = model_folders(outcomes)
+    index = index or topic_index(folders)
+    words = {word for change in shown for word in f"{change.before} {change.after}".split()}
+    labels = category_labels(sorted(words), folders, index)
+    systems = {}
     for outcome in outcomes:
-        winners, ranks = lists.words(outcome.runs[0]), lists.ranks(outcome.runs[0])
-        after, gains = unescaped(winners).lines(), _gains(lists, firsts, winners)
-        changed = [number for number, line in enumerate(after) if line != before[number]]
-        totals[outcome.name] = len(changed)
-        systems[outcome.name] = [
-            Change(n + 1, int(ranks[n]) + 1, gains[n], _differences(before[n], after[n]))
-            for n in changed[:MOST_CHANGES]
+        cards = [_card(lists, change, labels) for change in kept[outcome.name]]
+        total = len(changes[outcome.name])
+        systems[outcome.name] = SystemChanges(cards, total, _note(lists, outcome, total))
+    positions = sorted({change.sentence for change in shown})
+    return Changes(systems, _sentences(lists, positions, index), list(labels.items()))
+
+
+def _all_changes(lists: Lists, outcomes: list[Outcome]) -> dict[str, list[_Change]]:
+    firsts = lists.words(lists.first_choices)
+    before = unescaped(firsts).lines()
+    baseline = _sentence_scores(lists, firsts)
+    changes = {}
+    for outcome in outcomes:
+        winners = lists.words(outcome.runs[0])
+        ranks = (lists.ranks(outcome.runs[0]) + 1).tolist()
+        gains = (_sentence_scores(lists, winners) - baseline).round(6).tolist()
+        changes[outcome.name] = [
+            _Change(position, ranks[position], gains[position], before[position], line)
+            for position, line in enumerate(unescaped(winners).lines())
+            if line != before[position]
         ]
-    changes = [change for own in systems.values() for change in own]
-    shown = sorted({change.number - 1 for change in changes})
-    sources = [line for t in lists.tables for line in t.sources or [""] * t.sentence_count]
-    references = (
-        unescaped(lists.references.sets[0]).lines() if lists.references else [""] * len(before)
-    )
-    folders = [
-        Folder(p, MODEL) for o in outcomes for p in o.models.values() if kind_of(p) == MODEL.name
-    ]
-    index = index or _topic_index(folders)
-    articles = _articles(
-        index, firsts.take(np.array(shown, np.int64)), lists.tables[0].is_tokenised
-    )
-    words = {word for change in changes for part in change.parts for word in " ".join(part).split()}
-    return Changes(
-        systems,
-        totals,
-        {
-            n + 1: Sentence(sources[n], references[n], a)
-            for n, a in zip(shown, articles, strict=True)
-        },
-        _labels(sorted(words), folders, index),
-    )
+    return changes
 
 
-def _gains(lists: Lists, before: Tokens, after: Tokens) -> list[float | None]:
+def _sentence_scores(lists: Lists, translations: Tokens) -> Floats:
+    """In per cent, and negated for an error rate. Without references they are all 0."""
     if lists.references is None:
-        return [None] * len(before)
-    old, new = (
-        lists.metric.gains(lists.references.counts(lists.metric, t)) for t in (before, after)
-    )
-    return (100 * (new - old)).round(1).tolist()
+        return np.zeros(len(translations))
+    return 100 * lists.metric.gains(lists.references.counts(lists.metric, translations))
 
 
-def _differences(before: str, after: str) -> list[tuple[str, str]]:
-    old, new = before.split(), after.split()
-    steps = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return [(" ".join(old[a:b]), " ".join(new[c:d])) for _, a, b, c, d in steps]
+def _within_limit(changes: list[_Change], are_scored: bool) -> list[_Change]:
+    """Of too many changes, the worst and the best; or the first, if they have no scores."""
+    if len(changes) <= MOST_CHANGES or not are_scored:
+        return changes[:MOST_CHANGES]
+    worst_first = sorted(changes, key=lambda change: change.gain)
+    half = MOST_CHANGES // 2
+    return sorted(worst_first[:half] + worst_first[-half:], key=lambda change: change.sentence)
 
 
-def _topic_index(folders: Iterable[Folder]) -> Index | None:
-    for folder in folders:
-        if reference := folder.settings(ModelSettings).index:
-            return Index(Path(folder.path.resolve(), reference.path).resolve())
-    return None
+def _note(lists: Lists, outcome: Outcome, total: int) -> str:
+    notes = []
+    if len(outcome.runs) > 1:
+        notes.append(f"These are from the first of {len(outcome.runs)} runs.")
+    if total > MOST_CHANGES and lists.references:
+        notes.append(f"The page holds the {MOST_CHANGES // 2:,} worst and as many of the best.")
+    elif total > MOST_CHANGES:
+        notes.append(f"The page holds the first {MOST_CHANGES:,}.")
+    return " ".join(notes)
 
 
-def _articles(index: Index | None, sentences: Tokens, tokenised: bool) -> list[list[str]]:
-    if not (index and (space := index.default_space) and len(sentences)):
-        return [[] for _ in range(len(sentences))]
-    retriever = index.retriever(Retrieval(rank=space, vectors=space, articles=ARTICLES), "cpu")
-    nearest = retriever.nearest(TextHandling(index.language).apply(sentences, tokenised))
-    return [retriever.titles(rows) for rows in nearest.articles]
+def _card(lists: Lists, change: _Change, labels: dict[str, str]) -> Card:
+    verdict = ""
+    if lists.references:
+        metric = lists.metric
+        difference = metric.sign * change.gain
+        direction = better_or_worse(difference, metric.sign < 0)
+        verdict = f"sentence {metric.name} {signed(difference)} ({direction})"
+    parts = differences(change.before, change.after, whole_words=labels)
+    return Card(change.sentence, change.rank, change.gain, verdict, parts)
 
 
-def _labels(words: list[str], folders: list[Folder], index: Index | None) -> list[tuple[str, str]]:
-    """A model's own labels if one has any, and otherwise the index's."""
-    from lm.factors.lexicon import Lexicon
+def _sentences(lists: Lists, positions: list[int], index: Index | None) -> dict[int, Sentence]:
+    ids: list[int] = []
+    names: list[str] = []
+    sources: list[str] = []
+    for table, name in zip(lists.tables, _list_names(lists), strict=True):
+        first_id = table.reading.first_id or 0
+        ids += range(first_id, first_id + table.sentence_count)
+        names += [name] * table.sentence_count
+        lines = table.sources or [""] * table.sentence_count
+        sources += unescaped(whole_words(Tokens.from_lines(lines))).lines()
+    reference_sets = lists.references.sets if lists.references else []
+    references = [unescaped(tokens).lines() for tokens in reference_sets]
+    firsts = lists.words(lists.first_choices).take(np.array(positions, np.int64))
+    articles = nearest_articles(index, firsts, lists.tables[0].is_tokenised)
+    return {
+        n: Sentence(ids[n], names[n], sources[n], [lines[n] for lines in references], titles)
+        for n, titles in zip(positions, articles, strict=True)
+    }
 
-    forms = [plain(word).strip(punctuation) for word in words]
-    labelled = (f for f in folders if "category" in f.settings(ModelSettings).architecture.factors)
-    folder = next(labelled, None)
-    table = Lexicon.load(folder).word_labels if folder else index and index.word_labels(forms)
-    found = table.lookup(forms) if table and forms else []
-    return [(word, label) for word, label in zip(words, found, strict=False) if label]
+
+def _list_names(lists: Lists) -> list[str]:
+    """As little of each list's path as tells them apart."""
+    if len(lists.tables) == 1:
+        return [""]
+    paths = [table.path for table in lists.tables]
+    names = [Path(path).name for path in paths]
+    return names if len(set(names)) == len(names) else paths

@@ -23,7 +23,9 @@ class Axis(NamedTuple):
     @classmethod
     def over(cls, values: Iterable[float]) -> "Axis":
         """With about five ticks at round numbers."""
-        low, *_, high = sorted([*values] * 2)
+        values = list(values)
+        low = min(values)
+        high = max(values)
         rough = (high - low or 1) / 6
         unit = 10 ** math.floor(math.log10(rough))
         step = unit * next(factor for factor in (1, 2, 5, 10) if unit * factor >= rough)

@@ -4,6 +4,7 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("changes").textContent);
 const labels = new Map(data.labels);
 const PAGE = 50;
+const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/u;
 let shown = PAGE;
 
 function element(tag, ...children) {
@@ -12,57 +13,110 @@ function element(tag, ...children) {
   return made;
 }
 
-function words(text, showLabels) {
-  return text.split(" ").flatMap((word, place) => {
+// The decoder's translation and the winner.
+function translations(card) {
+  return [0, 1].map((side) => card.parts.map((part) => part[side]).join(""));
+}
+
+// Latin names are common in Arabic or Hebrew, and the reverse is rare, so a third of the words is enough.
+function isRightToLeft(text) {
+  const words = text.split(" ").filter((word) => /\p{L}/u.test(word));
+  const count = words.filter((word) => RIGHT_TO_LEFT.test(word)).length;
+  return count > 0 && 3 * count >= words.length;
+}
+
+// dir="auto" goes by the first letter alone. This goes by the line, and by other lines of its language.
+function directionAmong(lines) {
+  const sample = lines.slice(0, 200).join(" ");
+  const isUsual = isRightToLeft(sample);
+  return (line) => (RIGHT_TO_LEFT.test(line) && (isUsual || isRightToLeft(line)) ? "rtl" : "ltr");
+}
+
+const allCards = Object.values(data.systems).flatMap((system) => system.cards);
+const sourceDirection = directionAmong(Object.values(data.sentences).map((sentence) => sentence.source));
+const targetDirection = directionAmong(allCards.flatMap(translations));
+
+function labelled(text, showLabels) {
+  return text.split(/( )/).flatMap((word) => {
     const label = labels.get(word);
-    const space = place ? " " : "";
-    if (!label) return [space, word];
-    if (showLabels) return [space, word, element("small", ` [${label}]`)];
-    return [space, Object.assign(element("abbr", word), { title: label })];
+    if (!label) return [word];
+    if (showLabels) return [word, " ", element("small", element("bdi", `[${label}]`))];
+    return [Object.assign(element("abbr", word), { title: label })];
   });
 }
 
+// The space after the last word stays outside the mark, unless it is all that changed.
+function marked(tag, text) {
+  if (!text) return [];
+  const words = text.trimEnd() || text;
+  return [element(tag, ...labelled(words, true)), text.slice(words.length)];
+}
+
 function difference([before, after]) {
-  if (before === after) return [...words(after, false), " "];
-  return [["del", before], ["ins", after]]
-    .filter(([, text]) => text)
-    .flatMap(([tag, text]) => [element(tag, ...words(text, true)), " "]);
+  if (before === after) return labelled(after, false);
+  return [...marked("del", before), ...marked("ins", after)];
 }
 
-function card(change) {
-  const sentence = data.sentences[change.number];
-  const gain = change.gain === null ? "" : `; its own score ${change.gain > 0 ? "+" : ""}${change.gain}`;
-  const rows = [
-    [`no. ${change.number}`, [element("small", `the decoder's choice ${change.rank} wins${gain}`)]],
-    ["source", [sentence.source]],
-    ["change", change.parts.flatMap(difference)],
-    ["reference", [sentence.reference]],
-    ["articles", [sentence.articles.join(" · ")]],
-  ].filter(([, content]) => content[0] !== "");
-  const cell = (content) => Object.assign(element("dd", ...content), { dir: "auto" });
-  return element("dl", ...rows.flatMap(([name, content]) => [element("dt", name), cell(content)]));
+function row(name, dir, ...content) {
+  const value = Object.assign(element("dd", ...content), { dir });
+  return [element("dt", name), value];
 }
 
-function searchable(change) {
-  const { source, reference, articles } = data.sentences[change.number];
-  const sides = [0, 1].map((side) => change.parts.map((part) => part[side]).filter(Boolean).join(" "));
+function textRow(name, text, direction) {
+  return text ? row(name, direction(text), text) : [];
+}
+
+function drawCard(card) {
+  const sentence = data.sentences[card.sentence];
+  const [before, after] = translations(card);
+  const facts = [
+    sentence.list_name && `in ${sentence.list_name}`,
+    `the decoder's choice ${card.rank} wins`,
+    !before && "its first choice is empty",
+    !after && "the winner is empty",
+    card.verdict,
+  ];
+  return element(
+    "dl",
+    ...row(`id ${sentence.id}`, "ltr", element("small", facts.filter(Boolean).join("; "))),
+    ...textRow("source", sentence.source, sourceDirection),
+    ...row("change", targetDirection(before + after), ...card.parts.flatMap(difference)),
+    ...sentence.references.flatMap((text) => textRow("reference", text, targetDirection)),
+    ...textRow("articles", sentence.articles.join(" · "), targetDirection),
+  );
+}
+
+// Neither case, nor spacing, nor how an accent is encoded should hide a match.
+function folded(text) {
+  return text.normalize("NFKC").toLowerCase().replaceAll("ς", "σ").replace(/ +/g, " ").trim();
+}
+
+function searchable(card) {
+  const { source, references, articles } = data.sentences[card.sentence];
+  const sides = translations(card);
   const categories = sides.join(" ").split(" ").map((word) => labels.get(word) ?? "");
-  return [source, reference, ...articles, ...sides, ...categories].join("\n").toLowerCase();
+  return folded([source, ...references, ...articles, ...sides, ...categories].join("\n"));
+}
+
+function countOf(matches, system) {
+  if (!system.total) return `No sentence changed. ${system.note}`;
+  const [count, total] = [matches.length, system.total].map((n) => n.toLocaleString("en"));
+  return `${count} of ${total} changed. ${system.note}`;
 }
 
 function draw() {
-  const system = byId("system").value;
-  const wanted = byId("search").value.trim().toLowerCase();
-  const all = data.systems[system];
-  const found = all.filter((change) => (change.text ??= searchable(change)).includes(wanted));
-  found.sort((a, b) => Number(byId("order").value) * (a.gain - b.gain));
+  const name = byId("system").value;
+  const system = data.systems[name];
+  const query = folded(byId("search").value);
+  const order = Number(byId("order").value);
+  const matches = system.cards.filter((card) => !query || (card.text ??= searchable(card)).includes(query));
+  matches.sort((a, b) => order * (a.gain - b.gain));
   for (const section of document.querySelectorAll(".weights")) {
-    section.hidden = section.dataset.system !== system;
+    section.hidden = section.dataset.system !== name;
   }
-  const limit = all.length < data.totals[system] ? `; the first ${all.length} are here` : "";
-  byId("count").textContent = `${found.length} of ${data.totals[system]} changed${limit}`;
-  byId("sentences").replaceChildren(...found.slice(0, shown).map(card));
-  byId("more").hidden = found.length <= shown;
+  byId("count").textContent = countOf(matches, system);
+  byId("sentences").replaceChildren(...matches.slice(0, shown).map(drawCard));
+  byId("more").hidden = matches.length <= shown;
 }
 
 for (const id of ["system", "search", "order"]) {

@@ -6,9 +6,14 @@ from statistics import fmean
 
 import msgspec
 
-from rescoring.sheets import Sheet
+from rescoring.sheets import Sheet, better_or_worse, signed, signed_range
 from wikirescore.api.evaluating import Comparison, Evaluation, evaluate_runs
 from wikirescore.report.outcomes import Lists, Outcome, Weight
+
+WEIGHTS_NOTE = (
+    "Influence is the weight times the feature's deviation within a list. "
+    "Sparse features and weights of 0 are left out."
+)
 
 
 class SystemResult(msgspec.Struct, frozen=True):
@@ -32,8 +37,9 @@ class Results(msgspec.Struct, frozen=True):
         first = self.systems[0].evaluation
         if not (first and first.comparison):
             return None
-        header = ["system", first.metric, "gain", "95% interval", "p", "runs", "cross-validated"]
-        header += ["against", "gain over it", "its p"]
+        header = ["system", first.metric, "change" if first.lower_is_better else "gain"]
+        header += ["95% interval", "p", "runs", "cross-validated", "against"]
+        header += ["change from it" if first.lower_is_better else "gain over it", "its p"]
         rows = [["decoder", f"{first.comparison.baseline:.2f}"] + [""] * (len(header) - 2)]
         rows += [_summary_row(system) for system in self.systems]
         used = [column for column in range(len(header)) if any(row[column] for row in rows)]
@@ -57,28 +63,44 @@ class Results(msgspec.Struct, frozen=True):
             f"{system.name}: weights",
             ["feature", "weight", "influence"],
             [[w.feature, f"{w.value:.4g}", f"{w.influence:+.3f}"] for w in system.weights],
-            f"{system.note} Influence is the weight times the feature's deviation within a list.",
+            f"{system.note} {WEIGHTS_NOTE}",
         )
         if system.costs and system.evaluation:
-            yield Sheet(
-                f"{system.name}: what dropping a scorer costs",
-                ["scorer", f"{system.evaluation.metric} lost"],
-                [[scorer, f"{cost:.2f}"] for scorer, cost in system.costs.items()],
-            )
+            yield _costs_sheet(system.name, system.costs, system.evaluation)
+
+
+def _costs_sheet(name: str, costs: dict[str, float], evaluation: Evaluation) -> Sheet:
+    """Like every difference on the page, these are the new score less the old."""
+    rows = []
+    for scorer, cost in costs.items():
+        change = cost if evaluation.lower_is_better else -cost
+        rows.append([scorer, _in_words(change, evaluation)])
+    header = ["scorer", f"change in {evaluation.metric}"]
+    return Sheet(f"{name}: what dropping a scorer costs", header, rows)
+
+
+def _in_words(change: float, evaluation: Evaluation) -> str:
+    return f"{signed(change)} ({better_or_worse(change, evaluation.lower_is_better)})"
+
+
+def _difference(comparison: Comparison, evaluation: Evaluation) -> str:
+    """The sign of a gain speaks for itself, but that of a change in an error rate does not."""
+    if evaluation.lower_is_better:
+        return _in_words(comparison.difference, evaluation)
+    return signed(comparison.difference)
 
 
 def _summary_row(system: SystemResult) -> list[str]:
     found = system.evaluation
     assert found and found.comparison
-    low, high = found.comparison.interval
-    row = [system.name, f"{found.score:.2f}", f"{found.comparison.difference:+.2f}"]
-    row += [f"{low:+.2f} to {high:+.2f}", f"{found.comparison.bootstrap_p:.3f}"]
+    row = [system.name, f"{found.score:.2f}", _difference(found.comparison, found)]
+    row += [signed_range(found.comparison.interval), f"{found.comparison.p:.3f}"]
     row.append("" if found.deviation is None else f"{len(found.runs)}, ± {found.deviation:.2f}")
     row.append("" if system.cross_validated is None else f"{system.cross_validated:.2f}")
     if system.against is None:
         return [*row, "", "", ""]
     name, comparison = system.against
-    return [*row, name, f"{comparison.difference:+.2f}", f"{comparison.bootstrap_p:.3f}"]
+    return [*row, name, _difference(comparison, found), f"{comparison.p:.3f}"]
 
 
 def measure(lists: Lists, outcomes: list[Outcome], method: str) -> Results:
