@@ -1,15 +1,20 @@
 import json
 import os
+import random
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import sacrebleu
 
 import wikirescore
-from rescoring.sheets import Sheet
+from rescoring.settings import Matching
+from rescoring.sheets import Sheet, signed
 from tests.helpers import write
 from tests.test_wikirescore.test_experiments import EXPERIMENT
+from wikirescore.api.lists import with_references
+from wikirescore.report.differences import differences
 
 HOSTILE = "</script><script>window.hacked=1</script> <img src=x onerror=window.hacked=1> {{7*7}}"
 QUIET = [
@@ -18,6 +23,30 @@ QUIET = [
     "--disable-sync",
     "--disable-quic",
 ]
+# Each card as a reader sees it, with both translations put together again from the marks.
+READ_CARDS = """cards => cards.map(card => {
+  const rows = name => [...card.querySelectorAll("dt")]
+    .filter(term => term.innerText === name).map(term => term.nextElementSibling);
+  const texts = elements => [...elements].map(element => element.innerText);
+  const without = tag => {
+    const copy = rows("change")[0].cloneNode(true);
+    copy.querySelectorAll(`${tag}, small`).forEach(element => element.remove());
+    return copy.textContent.replace(/ +/g, " ").trim();
+  };
+  return {
+    id: card.querySelector("dt").innerText,
+    facts: card.querySelector("dd").innerText,
+    before: without("ins"),
+    after: without("del"),
+    visible: rows("change")[0].offsetHeight > 0,
+    marked: texts(card.querySelectorAll("del, ins")),
+    source: texts(rows("source")),
+    references: texts(rows("reference")),
+    directions: ["source", "change", "reference"].flatMap(rows)
+      .map(row => getComputedStyle(row).direction),
+  };
+})"""
+LONG_NAME = "a_system_with_a_very_long_name_" * 3
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +84,55 @@ def opened(browser):
     assert not faults
 
 
+def cards_of(page):
+    while page.is_visible("#more"):
+        page.click("#more")
+    return page.eval_on_selector_all("#sentences dl", READ_CARDS)
+
+
+def write_pairs(pairs, first_id=0, name="list"):
+    """A list in which the decoder has the first of each pair, and F prefers the second."""
+    lines = [
+        f"{number} ||| {text} ||| F= {rank} G= {-rank} ||| {-rank}"
+        for number, pair in enumerate(pairs, first_id)
+        for rank, text in enumerate(pair)
+    ]
+    return write(name, lines)
+
+
+@pytest.fixture
+def rescored_page(command, opened):
+    def rescore_and_open(*options):
+        status, _, error = command("rescore", "list", "--by", "F", "--report", "r.html", *options)
+        assert status == 0, error
+        return opened("r.html")
+
+    return rescore_and_open
+
+
+def run_three_systems(command, metric="bleu", both_ways="false"):
+    """F mends 9 of each list's 12 sentences by one word in five, and spoils one. G changes none."""
+    right = [f"we saw the number n{n}" for n in range(12)]
+    wrong = [line.replace("saw", "was") for line in right]
+    pairs = [*zip(wrong[:9], right[:9], strict=True), (right[9], wrong[9])]
+    pairs += [(line, line) for line in right[10:]]
+    write_pairs(pairs, name="one")
+    write_pairs(pairs, name="other")
+    write("ref", right)
+    experiment = f"""
+        both-ways = {both_ways}
+        tune = {{ nbest = "one", ref = "ref", metric = "{metric}" }}
+        test = {{ nbest = "other", ref = "ref" }}
+        [systems]
+        {LONG_NAME} = {{ by = "F" }}
+        tuned = {{ model = ["length", "consensus"], against = "{LONG_NAME}" }}
+        same = {{ by = "G", against = "{LONG_NAME}" }}
+    """
+    status, _, error = command("run", write("b.toml", experiment))
+    assert status == 0, error
+    return "b-results/report.html"
+
+
 def test_the_page_of_a_rescoring(command, opened):
     command("tune", "dev.nbest", "--ref", "dev.ref", "--model", "lm")
     output = command(
@@ -65,7 +143,10 @@ def test_the_page_of_a_rescoring(command, opened):
     references = [Path("test.ref").read_text().splitlines()]
     bleu = sacrebleu.corpus_bleu(output.splitlines(), references, tokenize="none", force=True).score
     assert page.locator("#gains tbody tr").nth(1).locator("td").first.inner_text() == f"{bleu:.2f}"
-    assert page.locator("#sentences dl").count() == len(changes) > 10
+    assert len(changes) > 10
+    assert [(c["id"], c["before"], c["after"]) for c in cards_of(page)] == [
+        (f"id {c['id']}", c["before"], c["after"]) for c in changes
+    ]
     assert page.locator("#training polyline").count() == 1
     assert "articles" in page.locator("#sentences dl").first.inner_text()
     page.fill("#search", "CITIES")  # a category, which no sentence has as a word
@@ -81,6 +162,183 @@ def test_the_page_of_an_experiment(command, opened):
         "both: weights",
         "both: what dropping a scorer costs",
     ]
+    page.select_option("#system", "word")
+    assert "the first of 2 runs" in page.inner_text("#count")
+
+
+@pytest.mark.parametrize("first_id", [0, 1])
+def test_every_card_shows_both_translations(rescored_page, first_id):
+    rng = random.Random(first_id)
+    lines = [" ".join(rng.choices(["a", "bb", "0", "."], k=rng.randrange(6))) for _ in range(240)]
+    pairs = list(zip(lines[::2], lines[1::2], strict=True))
+    write_pairs(pairs, first_id)
+    cards = cards_of(rescored_page("--first-id", first_id))
+    assert [(c["id"], c["before"], c["after"]) for c in cards] == [
+        (f"id {number}", before, after)
+        for number, (before, after) in enumerate(pairs, first_id)
+        if before != after
+    ]
+    assert all(card["visible"] for card in cards)
+    assert all(("the winner is empty" in c["facts"]) == (not c["after"]) for c in cards)
+
+
+def test_sources_and_all_references_are_plain_text(rescored_page):
+    write_pairs([("it &apos;s a café .", "it &apos;s the cafe\u0301 .")])
+    write("source", ["c&apos; est la bibli@@ oth@@ èque &amp; le bis@@ tro ."])
+    write("ref", ["it &apos;s the café ."])
+    write("ref2", ["that &apos;s the café ."])
+    page = rescored_page("--source", "source", "--ref", "ref", "ref2")
+    page.fill("#search", "THE  café . ")
+    [card] = cards_of(page)
+    assert card["source"] == ["c' est la bibliothèque & le bistro ."]
+    assert card["references"] == ["it 's the café .", "that 's the café ."]
+
+
+def test_chinese_is_marked_by_character(rescored_page):
+    write_pairs(
+        [("我今天不去图书馆。", "我今天不去图书室了。"), ("他用iPhone拍照", "他用iPad拍照")]
+    )
+    page = rescored_page()
+    assert [card["marked"] for card in cards_of(page)] == [["馆", "室了"], ["iPhone", "iPad"]]
+    page.fill("#search", "图书室")
+    assert [card["after"] for card in cards_of(page)] == ["我今天不去图书室了。"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changed"),
+    [
+        ("これはペンです", "これはパンです", [("ペ", "パ")]),
+        ("ฉันกินข้าว", "ฉันกินขาว", [("ข้", "ข")]),  # a tone mark stays on its letter
+        ("北京是首都", "北京 是首都", [("", " ")]),
+        ("한국어 문장", "한국어 문서", [("문장 ", "문서 ")]),
+        ("去 中国", "去 美国", [("中国 ", "美国 ")]),  # 美国 has a label to show
+    ],
+)
+def test_what_counts_as_changed(before, after, changed):
+    assert [(a, b) for a, b in differences(before, after, {"美国"}) if a != b] == changed
+
+
+def test_the_parts_of_a_difference_add_up_to_both_lines():
+    rng = random.Random(1)
+    for _ in range(500):
+        lines = ["".join(rng.choices("ab 中国。ก้\u0301\u200d", k=rng.randrange(12))) for _ in "12"]
+        parts = differences(*lines)
+        for side, line in enumerate(lines):
+            assert "".join(part[side] for part in parts).split() == line.split()
+
+
+def test_arabic_runs_right_to_left_whatever_its_first_word(rescored_page):
+    winners = ["Google أعلنت عن منتج جديد اليوم في المدينة", "Microsoft Windows Server جيد", "OK ."]
+    write_pairs([(f"{line} x", line) for line in winners])
+    write("ref", winners)
+    write("source", ["Google announced a product", "سلام is what the server said", "OK ."])
+    cards = cards_of(rescored_page("--source", "source", "--ref", "ref"))
+    assert [card["directions"] for card in cards] == [
+        ["ltr", "rtl", "rtl"],
+        ["ltr", "rtl", "rtl"],
+        ["ltr", "ltr", "ltr"],
+    ]
+
+
+def test_of_too_many_changes_the_worst_and_the_best_are_kept(rescored_page, monkeypatch):
+    monkeypatch.setattr("wikirescore.report.changes.MOST_CHANGES", 4)
+    right = "a b c d e f"
+    pairs = [("a b c d e x", "a b c d e y")] * 8 + [(right, "x y z"), ("x y z", right)]
+    write_pairs(pairs)
+    write("ref", [right] * 10)
+    page = rescored_page("--ref", "ref")
+    assert page.inner_text("#count").startswith("4 of 10 changed. The page holds the 2 worst")
+    page.select_option("#order", label="worst first")
+    worst, _, _, best = cards_of(page)
+    assert (worst["id"], best["id"]) == ("id 8", "id 9")
+    assert worst["facts"].endswith("BLEU -100.00 (worse)")
+
+
+def test_after_back_and_reload_the_cards_are_the_named_systems(command, opened):
+    page = opened(run_three_systems(command))
+    for leave_and_return in (lambda: (page.goto("about:blank"), page.go_back()), page.reload):
+        page.select_option("#system", LONG_NAME)
+        page.fill("#search", "n3")
+        leave_and_return()
+        page.wait_for_timeout(100)  # a browser refills its controls after the page has loaded
+        name = page.input_value("#system")
+        expected = 0 if name == "same" else 1 if page.input_value("#search") else 10
+        assert len(cards_of(page)) == expected
+        assert page.inner_text(".weights:visible h2") == f"{name}: weights"
+
+
+@pytest.mark.parametrize("metric", ["wer", "ter"])
+def test_an_error_rate_has_one_sign_and_a_word(command, opened, metric):
+    page = opened(run_three_systems(command, metric))
+    rows = [row.locator("td").all_inner_texts() for row in page.locator("#gains tbody tr").all()]
+    assert rows[0][0] == "15.00"  # 9 of 60 words
+    assert rows[1][:2] == ["1.67", "-13.33 (better)"]
+    assert (rows[3][1], rows[3][-2]) == ("0.00 (equal)", "+13.33 (worse)")
+    assert "Cross-validated scores are of the tuning list" in page.inner_text("#gains")
+    assert page.inner_text("#count").strip() == "No sentence changed."
+    page.select_option("#system", LONG_NAME)
+    page.select_option("#order", label="worst first")
+    verdicts = [card["facts"].partition(metric.upper())[2] for card in cards_of(page)]
+    assert verdicts == [" +20.00 (worse)"] + [" -20.00 (better)"] * 9
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("bleu", "-"), ("wer", "+")])
+def test_dropping_a_useful_scorer_is_worse(metric, sign):
+    tuned = wikirescore.tune("dev.nbest", "dev.ref", "lm", tuning=wikirescore.Tuning(metric=metric))
+    *_, costs = wikirescore.write_html(tuned, "r.html").sheets()
+    [[_, change]] = costs.rows
+    assert change.startswith(sign) and change.endswith("(worse)")
+
+
+def test_cards_of_two_lists_have_each_lists_own_ids(command, opened):
+    page = opened(run_three_systems(command, both_ways="true"))
+    page.select_option("#system", LONG_NAME)
+    assert [(card["facts"].partition(";")[0], card["id"]) for card in cards_of(page)] == [
+        (f"in {name}", f"id {number}") for name in ("other", "one") for number in range(10)
+    ]
+
+
+@pytest.mark.parametrize("width", [320, 1100])
+def test_every_figure_is_on_the_screen(command, opened, width):
+    page = opened(run_three_systems(command))
+    page.set_viewport_size({"width": width, "height": 700})
+    page.select_option("#system", LONG_NAME)
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    hidden = "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"
+    assert not any(page.eval_on_selector_all(".scroll", hidden))
+    assert page.locator(".intervals svg").first.bounding_box()["width"] > 100
+
+
+def test_the_tables_p_agrees_with_its_interval():
+    """sacrebleu's bootstrap passes this gain, whose interval includes zero."""
+    right, wrong = "we saw the big number", "we saw the big lumber"
+    write_pairs([(wrong, right)] * 30 + [(right, wrong)] * 18)
+    write("ref", [right] * 48)
+    results = wikirescore.write_html(wikirescore.rescore("list", by="F"), "r.html", refs="ref")
+    assert results.systems[0].evaluation.comparison.bootstrap_p < 0.05
+    *_, interval, p = results.summary().rows[1]
+    assert interval.startswith("-") and " to +" in interval
+    assert float(p) > 0.05
+
+
+def test_references_that_a_rescoring_carries_are_not_read_again():
+    rescored = wikirescore.rescore(write_pairs([("a b c x", "a b c d")]), by="F")
+    references = with_references(rescored.table, write("ref", ["a b c d"]), Matching())[1]
+    carrier = SimpleNamespace(**{**vars(rescored), "references": references})
+    write("ref", "")  # as a pipe is, once it has been read
+    results = wikirescore.write_html(carrier, "r.html", refs="ref")
+    assert results.systems[0].evaluation.score == pytest.approx(100)
+
+
+def test_references_can_show_that_a_list_counts_from_1():
+    rescored = wikirescore.rescore(write_pairs([("a b c x", "a b c d")] * 2, first_id=1), by="F")
+    results = wikirescore.write_html(rescored, "r.html", refs=write("ref", ["a b c d"] * 2))
+    assert (results.sentences, results.systems[0].evaluation.score) == (2, pytest.approx(100))
+
+
+def test_a_small_difference_is_not_shown_as_zero():
+    shown = [signed(value) for value in (0.0, -0.0, 0.004, -0.00031, 0.006, -12.3)]
+    assert shown == ["0.00", "0.00", "+0.004", "-0.0003", "+0.01", "-12.30"]
 
 
 def test_users_text_stays_text(command, opened):

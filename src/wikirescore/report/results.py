@@ -105,6 +105,8 @@ def _summary_row(system: SystemResult) -> list[str]:
 
 def measure(lists: Lists, outcomes: list[Outcome], method: str) -> Results:
     by_name = {outcome.name: outcome for outcome in outcomes}
+    if len(lists.tables) == 1 and any(outcome.cross_validated for outcome in outcomes):
+        method += " Cross-validated scores are of the tuning list, not of these sentences."
     return Results(
         method,
         sum(table.sentence_count for table in lists.tables),
