@@ -112,3 +112,50 @@ def arpa_of_order(order):
 def test_a_model_that_kenlm_cannot_use_gets_advice(content, message):
     with pytest.raises(InputError, match=message):
         score(table_of_texts(["a"]), write("model.arpa", content))
+
+
+def unigrams(*words):
+    entries = "".join(f"-1\t{word}\t0\n" for word in ["<unk>", "<s>", "</s>", *words])
+    return (
+        f"\\data\\\nngram 1={len(words) + 3}\nngram 2=1\n\n\\1-grams:\n{entries}\n"
+        f"\\2-grams:\n-0.5\t<s> {words[0]}\n\n\\end\\\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "texts"),
+    [
+        ("I don't know. .", ["I don't know.", "I don 't know ."]),
+        ("i do n&apos;t know .", ["I don't know.", "i do n't know ."]),
+        ("I DON'T KNOW", ["i don't know"]),
+        ("well @-@ known .", ["well-known .", "well @-@ known ."]),
+        ("well-known .", ["well-known .", "well @-@ known ."]),
+    ],
+)
+def test_a_list_is_written_as_the_models_own_words_are(words, texts):
+    write("model.arpa", unigrams(*words.split()))
+    for text in texts:
+        assert score(table_of_texts([text]), "model.arpa").column("KenLM0.unknown") == [0]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace("=", "=\t").replace("\t<unk>", " <unk>"),
+        lambda text: "A model made by a toolkit.\n\n" + text,
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("\t", "  ").replace("\n\n", "\n"),
+    ],
+    ids=["irstlm", "preamble", "windows", "spaces"],
+)
+def test_a_loosely_laid_out_model(change):
+    table = score(table_of_texts(["cat"]), write("model.arpa", change(unigrams("cat"))))
+    assert table.column("KenLM0.word") == pytest.approx([-1.5 * math.log(10)])
+
+
+@pytest.mark.parametrize("ending", ["gz", "bz2", "xz", "zst"])
+def test_every_compression_that_is_written_can_be_scored(toy, ending):
+    for name in ("model.arpa", f"model.arpa.{ending}"):
+        train_ngram(toy / "dev.ref", name, order=2)
+    table = score(toy / "test.nbest", ["model.arpa", name])
+    assert (table.column("KenLM0.word") == table.column("KenLM1.word")).all()

@@ -108,3 +108,58 @@ def test_ids_from_one_are_settled_by_the_source_or_a_flag(caplog):
     assert output(reading=Reading(first_id=0)) == ["", "a", "b"]
     with pytest.raises(InputError, match="give --first-id 1"):
         output()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "das Haus\t{text}\t{score}",
+        "{text}\t{score}\t1.0",
+        "{text} ||| 0-0 1-1\t{score}",
+        "das Haus\t{text}\t{score}\t1.0",
+    ],
+    ids=["nemo", "eole", "aligned", "source and estimate"],
+)
+def test_more_fields_between_tabs(line):
+    rows = [("a house", -0.9), ("the house", -0.1), ("7", -0.2), ("", -0.8)]
+    table = table_of(
+        [line.format(text=text, score=score) for text, score in rows], reading=TWO_EACH
+    )
+    assert rescore(table, by="decoder total").translations == ["the house", "7"]
+    assert sorted(table.tokens.lines()) == sorted(text for text, _ in rows)
+    assert ("Estimate" in table.names) == line.endswith("1.0")
+
+
+def test_moses_with_its_phrases_scores_in_the_text():
+    text = "the |0-0,wa=0-0 ,total=-1.2, LM0= -2| house |1-1,wa=0-0 ,total=-1.5, LM0= -3|"
+    table = table_of([f"0 ||| {text}  ||| LM0= -5 ||| -2.7"])
+    assert table.tokens.lines() == table.texts(table.first_choices()) == ["the house"]
+
+
+@pytest.mark.parametrize("third", ["0-0 1-1", "WordScores= -0.1 -0.2", "0-0 R2L= 1", ""])
+def test_a_score_that_marian_scorer_put_in_the_third_field(third):
+    lines = [
+        f"0 ||| {t} ||| {third} Score= {s} ||| F0= -1 ||| -1" for t, s in (("a", -7), ("b", -5))
+    ]
+    assert table_of(lines).column("Score").tolist() == [-7, -5]
+    assert rescore("list", by="Score").translations == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("line", "totals"),
+    [
+        ('{"id": 0, "hypotheses": ["a", "b"], "scores": [-1, -2]}', [-1, -2]),
+        ('{"translations": ["a", "b"], "scores": [1, 2]}', [-1, -2]),
+    ],
+)
+def test_scores_beside_the_hypotheses(line, totals, caplog):
+    assert table_of([line]).totals.tolist() == totals and not caplog.text
+
+
+def test_an_unused_number_is_named_and_a_missing_score_refused(caplog):
+    table_of(['{"id": 0, "text": "a", "logprob": -1.5, "note": "x"}'])
+    assert "'logprob' are not used" in caplog.text
+    with pytest.raises(InputError, match="list:2: .*'Score'"):
+        table_of(
+            [f'{{"id": 0, "text": "a"{end}}}' for end in (', "score": -1', "", ', "score": -2')]
+        )

@@ -116,3 +116,24 @@ def test_raw_text_is_made_like_the_models(handling, expected):
 def test_detokenising_undoes_penn_marks_and_elisions():
     lines = ["he did n't -LRB- `` ever '' -rrb- .", "l' eau d' ici"]
     assert detokenised(Tokens.from_lines(lines), "en") == ['he didn\'t ("ever").', "l'eau d'ici"]
+
+
+def test_a_slow_scorers_finished_shards_are_cached(monkeypatch):
+    class Slow(Counting):
+        expected, stops_at = 0, 3
+
+        def expect(self, table):
+            self.expected = len(table)
+
+        def score(self, table):
+            if self.calls + 1 == self.stops_at:
+                raise KeyboardInterrupt
+            return super().score(table)
+
+    monkeypatch.setattr("rescoring.scorers.protocol.SHARD_ROWS", 2)
+    table, scorer = table_of_texts(*(["a " * n, "b"] for n in range(1, 6))), Slow()
+    with pytest.raises(KeyboardInterrupt):
+        score(table, scorer)
+    scorer.stops_at = None
+    assert (score(table, scorer).column("Counting0.words") == table.tokens.lengths / 3).all()
+    assert (scorer.calls, scorer.expected) == (5, 10)

@@ -11,6 +11,7 @@ from kgnmt.decoding.translator import Translator
 from lm.training import loop
 from tests.entity_world import recipe, write_world
 from tests.helpers import same_weights, write
+from tests.simulated_lists import write_list
 from wikirescore import nmt
 
 SMALL = "--width 16 --heads 2 --feed-forward 16 --encoder-layers 1 --decoder-layers 1 --threads 1"
@@ -190,3 +191,38 @@ def test_reasoning_generalises_from_pieces(command):
     assert found["transe"]["unseen"] is found["transh"]["unseen"] is None
     assert all(hits["seen"][1] >= hits["seen"][0] > 40 for hits in found.values())
     assert min(found[method]["unseen"][0] for method in ("transformer", "multitask")) > 40
+
+
+def test_a_system_for_other_languages_is_refused(command):
+    write_list("dev", 1)
+    for name in ("check", "tune"):
+        line = f"{name} dev.nbest --ref dev.ref --source dev.src --model word"
+        status, output, error = command(*line.split())
+        assert status and "unknown to NMT0" in output + error
+
+
+def test_a_system_for_the_other_direction_is_refused(command):
+    write_list("dev", 1, sentences=300)
+    line = f"nmt train --source dev.ref --target dev.src {SMALL} --epochs 1 --out wrong"
+    command(*line.split())
+    line = "score dev.nbest --source dev.src --depth 1 --model"
+    assert "give --model inverse:wrong" in command(*line.split(), "wrong")[2]
+    assert command(*line.split(), "inverse:wrong")[0] == 0
+
+
+def test_a_raw_source_is_tokenised_by_its_own_language(command):
+    write("fr", ["je ne sais pas si l' eau est dans la rue ."] * 9), write("en", ["water ."] * 9)
+    command(
+        *f"nmt train --source fr --target en {SMALL} --system word --epochs 1 --out new".split()
+    )
+    assert Translator("new").model.source.spelling.language == "fr"
+
+    def scored(source):
+        sources = write("source", [source] * 25)
+        lines = [f"{n} ||| water . ||| F= 0" for n in range(25)]
+        return wikirescore.score(
+            wikirescore.read_nbest(write("list", lines), source=sources), "new"
+        )
+
+    raw, own = (scored(text).column("NMT0.text") for text in ("L'eau est la.", "l' eau est la ."))
+    assert (raw == own).all()

@@ -8,6 +8,7 @@ from rescoring.arrays import Ints, group_of
 from rescoring.checks.problems import Problem, inferred
 from rescoring.checks.similarity import CLEARLY_ALIKE, Pairs, sample
 from rescoring.formats.dialects import WITHOUT_IDS
+from rescoring.formats.order import is_alphabetical
 from rescoring.table import Table
 
 MIN_SHARD_SENTENCES = 2
@@ -138,35 +139,13 @@ def _lost_order(table: Table) -> Iterator[Problem]:
     steps = np.diff(ids)
     is_shuffled = len(steps) >= MIN_ORDER_PAIRS and len(ids) > 1.5 * table.sentence_count
     is_shuffled = is_shuffled and min((steps < 0).mean(), (steps > 0).mean()) > 0.3
-    if is_shuffled or _is_alphabetical(table, np.flatnonzero(np.diff(sentences) == 0)):
+    if is_shuffled or is_alphabetical(table, np.flatnonzero(np.diff(sentences) == 0)):
         state = "shuffled" if is_shuffled else "sorted by their text"
         yield Problem(
             f"{table.path}: has no totals, and its lines seem {state}, so nothing shows what the "
             "decoder chose; use the list as the decoder wrote it, or give --order file",
             is_fatal=True,
         )
-
-
-def _is_alphabetical(table: Table, rows: Ints) -> bool:
-    """Whether these rows sort before the next ones, by bytes or as most locales sort."""
-    rows = rows[sample(len(rows))]
-    pairs = [
-        (a, b) for a, b in zip(table.texts(rows), table.texts(rows + 1), strict=True) if a != b
-    ]
-    # Made-up lists often just count up in one place.
-    places = {
-        next((n for n, (x, y) in enumerate(zip(a.split(), b.split(), strict=False)) if x != y), -1)
-        for a, b in pairs
-    }
-    if len(pairs) < MIN_ORDER_PAIRS or len(places) < 4:
-        return False
-
-    def letters(text: str) -> str:
-        return "".join(filter(str.isalnum, text.lower()))
-
-    return any(
-        np.mean([key(a) <= key(b) for a, b in pairs]) > 0.9 for key in (str, str.lower, letters)
-    )
 
 
 def source_problems(table: Table) -> Iterator[Problem]:

@@ -1,11 +1,13 @@
 """What shows the decoder's preference: its totals, or the order of the lines."""
 
 from dataclasses import replace
+from os.path import commonprefix
 
 import msgspec
 import numpy as np
 
 from rescoring.arrays import Bools, Floats, Ints, group_of
+from rescoring.fitting import fit_within_lists
 from rescoring.spans import decoded
 from rescoring.table import Table
 
@@ -13,6 +15,8 @@ ROUNDING = 2e-5  # of a total printed with six digits
 MIN_DEVIATIONS = 4  # from chance, for the order to mean something of its own
 MIN_CONCORDANCE = 0.65
 MOSTLY = 0.9
+MAX_UNEXPLAINED = 0.05
+MIN_PAIRS, SAMPLED_PAIRS = 50, 300
 
 
 def disordered_sentences(table: Table, totals: Floats) -> Bools:
@@ -41,7 +45,8 @@ def with_order(table: Table, given: str | None, usual: str | None) -> Table:
     is_disordered = disordered_sentences(table, table.totals)
     order = given
     if order is None and is_disordered.any():
-        order = "file" if usual == "file" or _has_own_order(table, is_disordered) else "total"
+        keeps = usual == "file" or _has_own_order(table, table.totals, is_disordered)
+        order = "file" if keeps else "total"
     table = _noted(table, order or "total")
     if order == "file" or not is_disordered.any():
         return table
@@ -58,24 +63,57 @@ def _noted(table: Table, order: str) -> Table:
     return replace(table, reading=msgspec.structs.replace(table.reading, order=order))
 
 
-def _has_own_order(table: Table, is_disordered: Bools) -> bool:
-    """Sorting by text or shuffling leaves no relation between a line's place and its total."""
-    totals = table.totals
-    assert totals is not None
+def is_alphabetical(table: Table, rows: Ints) -> bool:
+    """Whether these rows sort before the next ones, by bytes or as most locales sort."""
+    rows = rows[:: 1 + len(rows) // SAMPLED_PAIRS]
+    pairs = [
+        (a, b) for a, b in zip(table.texts(rows), table.texts(rows + 1), strict=True) if a != b
+    ]
+    # Made-up lists often just count up in one place.
+    places = {len(commonprefix([a.split(), b.split()])) for a, b in pairs}
+    if len(pairs) < MIN_PAIRS or len(places) < 4:
+        return False
+
+    def letters(text: str) -> str:
+        return "".join(filter(str.isalnum, text.lower()))
+
+    keys = (str, str.lower, letters)
+    return any(np.mean([key(a) <= key(b) for a, b in pairs]) > MOSTLY for key in keys)
+
+
+def _has_own_order(table: Table, totals: Floats, is_disordered: Bools) -> bool:
+    """Whether the decoder put the lines so, rather than a sort or a shuffle."""
+    if _is_cost(table, totals):
+        return True
+    # Pairs half a list apart show an order more clearly than neighbours do.
     sentences = group_of(table.offsets)
     halves = (np.diff(table.offsets) // 2)[sentences]
     places = np.arange(len(table)) - table.offsets[sentences]
     earlier = np.flatnonzero(is_disordered[sentences] & (places < halves))
-    signs = np.sign(totals[earlier] - totals[earlier + halves[earlier]])
-    pairs = max(1, int(np.count_nonzero(signs)))
-    falling = (signs > 0).sum() / pairs
-    is_significant = abs(2 * falling - 1) * pairs**0.5 > MIN_DEVIATIONS
-    if is_significant and falling > MIN_CONCORDANCE:
+    earlier = earlier[:: 1 + len(earlier) // (10 * SAMPLED_PAIRS)]
+    pairs = np.array([earlier, earlier + halves[earlier]])
+    falling = _falling_share(totals[pairs])
+    deviations = (2 * falling - 1) * len(earlier) ** 0.5
+    if falling < MIN_CONCORDANCE or deviations < MIN_DEVIATIONS or is_alphabetical(table, earlier):
+        return False
+    lengths = np.array([[len(text.split()) + 1 for text in table.texts(rows)] for rows in pairs])
+    if _falling_share(totals[pairs] / lengths) > max(falling, MOSTLY):
         return True
-    # A reversed file rises too, but so do its ids fall.
+    # A total that is a weighted sum of the features is what the decoder searched by.
+    fit = fit_within_lists(table.features.matrix, totals, table.offsets)
+    return fit.unexplained > MAX_UNEXPLAINED
+
+
+def _falling_share(pairs: Floats) -> float:
+    falls = np.count_nonzero(pairs[0] > pairs[1])
+    return float(falls / max(1, int(np.count_nonzero(pairs[0] != pairs[1]))))
+
+
+def _is_cost(table: Table, totals: Floats) -> bool:
+    """Costs are positive and rise. So may the totals of a reversed file, but then its ids fall."""
     starts = table.hypotheses.lines[0, table.offsets[:-1][np.diff(table.offsets) > 0]]
     is_reversed = len(starts) > 1 and (np.diff(starts) < 0).all()
-    return bool(is_ordered_by(table, -totals) and (totals >= 0).mean() > MOSTLY and not is_reversed)
+    return bool((totals >= 0).mean() > MOSTLY and is_ordered_by(table, -totals) and not is_reversed)
 
 
 def _by_total(table: Table, is_disordered: Bools) -> Ints:

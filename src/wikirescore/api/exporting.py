@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from rescoring.arrays import group_of, group_sums
 from rescoring.errors import check_choice
 from rescoring.files import AnyPath, is_stream, write_whole
+from rescoring.fitting import fit_within_lists
 from rescoring.formats.decoder_weights import format_cdec
 from rescoring.formats.moses_ini import MosesIni, format_moses
 from rescoring.outputs import (
@@ -22,7 +20,7 @@ from rescoring.outputs import (
 )
 from rescoring.progress import log
 from rescoring.scorers.constant import constant_features
-from rescoring.table import Table, best_rows
+from rescoring.table import best_rows
 from rescoring.weights import Weights
 from wikirescore.api.choosing import rescore
 from wikirescore.api.lists import Nbest
@@ -93,21 +91,10 @@ def export(
     if any(foreign.values()):
         left_out = {*added, *constant_features(table)}
         own = [name for name in table.names if name not in left_out]
-        for name, extra in _refitted(table, own, foreign).items():
+        features = table.features.matrix[:, [table.names.index(name) for name in own]]
+        fit = fit_within_lists(features, table.weighted_sums(foreign), table.offsets)
+        for name, extra in zip(own, fit.weights.tolist(), strict=True):
             values[name] = values.get(name, 0) + extra
     same = best_rows(table.weighted_sums(values), table.offsets) == rescored.winners
     inputs = (*table.input_paths, *rescored.weights.input_paths)
     return Exported(FORMATTERS[format](values), float(same.mean()), values, format, inputs)
-
-
-def _refitted(table: Table, names: list[str], weights: Mapping[str, float]) -> dict[str, float]:
-    """Weights for the named features that best imitate the given ones."""
-    matrix = np.column_stack([*map(table.column, names), table.weighted_sums(weights)])
-    means = group_sums(matrix, table.offsets) / np.diff(table.offsets).clip(min=1)[:, None]
-    matrix -= means[group_of(table.offsets)]
-    rows = np.ones(len(matrix), bool)
-    for _ in range(3):  # rows with a penalty that the decoder does not print are outliers
-        fitted = np.linalg.lstsq(matrix[rows, :-1], matrix[rows, -1], rcond=1e-9)[0]
-        errors = abs(matrix[:, :-1] @ fitted - matrix[:, -1])
-        rows = errors <= 5 * np.quantile(errors, 0.75)
-    return dict(zip(names, fitted.tolist(), strict=True))
