@@ -15,6 +15,7 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp()  # cached kernels have no checks
 
 from benchmarks.common import parser, show
+from kgnmt.graph.triples import read_graph
 from rescoring.formats.dialects import read_nbest
 from rescoring.formats.writing import list_lines
 from rescoring.progress import log
@@ -22,7 +23,7 @@ from rescoring.scorers.simple import read_columns
 from rescoring.tokens import Numbering
 from wiki.dump.markup import text_and_categories, without_opaque
 from wiki.dump.mediawiki import read_site, xml_chunks
-from wiki.dump.plain import json_chunks
+from wiki.dump.plain import FilesChunk
 from wiki.dump.site import Site
 from wiki.dump.sql import SqlTables
 from wikirescore import InputError, Reading, Weights, set_threads
@@ -37,9 +38,9 @@ PIECES = [
 ]
 MARKUP = (
     "'''A''' [[b|c]] {{d|{{e}}}}<ref>f</ref>\n{|\n|g\n|}\n[[File:h.jpg|i [[j]] [http://k l]]]\n"
-    "== m ==\n<nowiki>n</nowiki> -{zh-hans:o}- [[Category:P|q]]"
+    "== m ==\n<nowiki>n</nowiki> -{zh-hans:o}- [[Category:P|q]]\n{{r}}\n|-\n!s\n{{t}}\n<table><td>u"
 )
-TABLE = "CREATE TABLE `{}` (\n  `{}` int,\n  `{}` blob\n);\nINSERT INTO `x` VALUES (1,'a\\'b'),(2,'c');\n"
+TABLE = "CREATE TABLE `{0}` (\n  `{1}` int,\n  `{2}` blob\n);\nINSERT INTO `{0}` VALUES (1,'a\\'b'),\n(2,_binary 'c'),(3,0x64);\n"
 
 
 def nbest(path):
@@ -95,8 +96,18 @@ PARSERS = {
         '<mediawiki xml:lang="en"><siteinfo><namespace key="14">K</namespace></siteinfo><page><title>K:A</title><ns>14</ns><id>1</id><revision><text>#REDIRECT [[B]]</text></revision></page><page><title>C</title><revision><text>[[K:D]]</text></revision></page></mediawiki>',
     ),
     "JSON articles": (
-        lambda path: [list(chunk.pages()) for chunk, _ in json_chunks(path, SITE)],
-        '{"title": "Category:a", "text": "b", "categories": ["c"]}\n',
+        lambda path: list(FilesChunk([path], SITE).pages()),
+        '{"text": "a"}\n{"title": "Category:a", "text": "b", "categories": ["c"]}\n',
+        '{"index": {}}\n{"name": "a", "text": "b", "category": "c", "namespace": 0, "id": 1, "revid": 2}\n',
+    ),
+    "wikiextractor": (
+        lambda path: list(FilesChunk([path], SITE).pages()),
+        '<doc id="1" url="a" title="B">\nB\n\nc &amp; d\n</doc>\n<doc id="2" title="E">\n</doc>\n',
+    ),
+    "graphs": (
+        lambda path: read_graph([path]),
+        'tail\thead\trelation\na\t"b"\tc\n<d>\te\tlabel\n',
+        '<http://a/b\\"> <http://a/c> <http://a/d> .\n_:e <http://www.w3.org/2000/01/rdf-schema#label> "f"@en .\n',
     ),
     "SQL tables": (
         sql,

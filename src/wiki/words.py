@@ -4,6 +4,10 @@ from functools import cache
 from typing import Any
 
 from rescoring.text import is_chinese, plain
+from wiki.dump.editions import language_of
+
+# Languages whose function words are in another code's list.
+STOP_LISTS = {"nb": "no", "nn": "no", "yue": "zh", "lzh": "zh", "wuu": "zh", "gan": "zh"}
 
 
 @cache
@@ -30,4 +34,6 @@ def match_key(word: str, language: str) -> str:
 def stop_words(language: str) -> frozenset[str]:
     import stopwordsiso
 
-    return frozenset(match_key(word, language) for word in stopwordsiso.stopwords(language))
+    code = language_of(language)
+    listed = stopwordsiso.stopwords(STOP_LISTS.get(code, code))
+    return frozenset(match_key(word, language) for word in listed)

@@ -1,4 +1,5 @@
 import gzip
+import itertools
 
 import numpy as np
 import pytest
@@ -47,6 +48,12 @@ def facts(graph):
             ['"' + row.replace("\t", '"\t"') + '"' for row in ["head\trelation\ttail", *TSV]],
         ),
         ("late header", ["# exported", "", "head\trelation\ttail", *TSV]),
+        ("indented", [f"\t{row}" for row in TSV]),
+        ("joined", ["head\trelation\ttail", *TSV[:2], "subject\tpredicate\tobject", *TSV[2:]]),
+        ("more columns", ["\tnode1\tlabel\tnode2\tweight", *(f"0\t{row}\t1" for row in TSV)]),
+        ("addresses", [f"<{R}" + row.replace("\t", f">\t<{R}") + ">" for row in TSV]),
+        ("tabs.nt", [line.replace("> <", ">\t<") for line in N_TRIPLES]),
+        ("dbpedia.tql", [line.replace(" .", " <http://x.org/source> .") for line in N_TRIPLES]),
         ("dbpedia.ttl", N_TRIPLES),
         ("dbpedia.nt.gz", gzip.compress("\r\n".join(N_TRIPLES).encode())),
     ],
@@ -56,6 +63,66 @@ def test_every_way_of_writing_a_graph_reads_alike(name, content):
     assert facts(graph) == {tuple(line.split("\t")) for line in TSV}
     assert len(graph.triples) == len(TSV)
     assert graph.labels[graph.names.index("Kiwi (people)")] == ["Kiwi"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["head relation tail", "Subject Predicate Object", "?s ?p ?o", "#source_id rel target_id"],
+)
+def test_a_header_gives_the_order_of_the_columns(header):
+    rows = [header.split(), *(line.split("\t") for line in TSV)]
+    for order in itertools.permutations(range(3)):
+        lines = ["\t".join(row[column] for column in order) for row in rows]
+        assert facts(read_graph([write("graph", lines)])) == set(map(tuple, rows[1:]))
+
+
+def test_a_triple_that_resembles_a_header_changes_no_other():
+    lines = [TSV[0], "Object\ttype\tSource", *TSV[1:]]
+    assert facts(read_graph([write("graph", lines)])) == {tuple(n.split("\t")) for n in lines}
+
+
+def labels_of(graph):
+    return dict(zip(graph.names, graph.labels, strict=True))
+
+
+@pytest.mark.parametrize("form", ["N-Triples", "TSV"])
+def test_only_rdfs_and_skos_labels_name_an_entity(form):
+    skos = "http://www.w3.org/2004/02/skos/core#"
+    lines = [
+        f"<{R}The_Beatles> <http://dbpedia.org/property/label> <{R}Parlophone> .",
+        f'<{R}The_Beatles> <{skos}altLabel> "Fab Four"@en .',
+        f'<{R}The_Beatles> <{skos}prefLabel> "Beatles"@en .',
+    ]
+    if form == "TSV":
+        lines = [line.removesuffix(" .").replace("> ", ">\t") for line in lines]
+    else:
+        lines.append(f'<{R}Parlophone> <http://dbpedia.org/property/label> "Apple"@en .')
+    graph = read_graph([write("graph", lines)])
+    assert facts(graph) == {("The Beatles", "label", "Parlophone")}
+    assert labels_of(graph) == {
+        "The Beatles": ["Beatles", "Fab Four"],
+        "Parlophone": ["Parlophone"],
+    }
+
+
+def test_a_plain_label_column_holds_names_or_record_labels_as_most_of_it_does():
+    records = ["Blur\tlabel\tEMI", "Queen\tlabel\tEMI", "Oasis\tlabel\tCreation"]
+    graph = read_graph([write("graph", [*TSV, *records])])
+    assert len(graph.triples) == len(TSV) + 3 and labels_of(graph)["Blur"] == ["Blur"]
+    names = ["Bird\tlabel\tOiseau", "Worm\tlabel\tVer", "It\tlabel\tWorm"]
+    graph = read_graph([write("graph", [*TSV, *names])])
+    assert len(graph.triples) == len(TSV) and labels_of(graph)["Bird"] == ["Oiseau"]
+    namesakes = ["Q1\ttwin\tQ2", "Q1\tlabel\tParis", "Q2\tlabel\tParis"]
+    assert read_graph([write("graph", namesakes)]).labels == [["Paris"], ["Paris"]]
+
+
+def test_dbpedias_escapes_in_addresses_are_read():
+    lines = [
+        rf"<{R}Van__\"Mark_II\"__1> <{R}maker> <{R}A\nB\\n> .",
+        rf'<{R}A\nB\\n> <{RDFS}label> "\"C\" \\u0041" .',
+    ]
+    graph = read_graph([write("graph", lines)])
+    assert labels_of(graph) == {'Van "Mark II" 1': ['Van "Mark II" 1'], r"A B\n": [r'"C" \u0041']}
 
 
 def test_labels_may_come_in_their_own_file():
@@ -73,6 +140,7 @@ def test_labels_may_come_in_their_own_file():
         ([*TSV, "a b c"], "graph:6: expected a head"),
         (["a\t\tc"], "graph:1: expected a head"),
         ([*N_TRIPLES, f"<{R}a> <{R}b> ."], "graph:8: not N-Triples"),
+        ([f"h{n}\tt{n}\tr{n % 3}" for n in range(60)], "last column seems to hold the relations"),
         (["", "# nothing"], "graph: holds no triple"),
     ],
 )

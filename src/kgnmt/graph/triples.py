@@ -2,32 +2,26 @@
 
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
-from urllib.parse import unquote
+from itertools import chain
 
 import numpy as np
 
+from kgnmt.graph.facts import ALT_LABEL, BARE_LABEL, LABEL, Fact, local_name
+from kgnmt.graph.n_triples import N_TRIPLE, read_n_triples
+from kgnmt.graph.tsv import read_tsv
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
 from rescoring.files import AnyPath, read_utf8_blocks
-from rescoring.text import plain
 from rescoring.tokens import Numbering
 
-LABEL_RELATIONS = {"label", "rdfs:label", "preflabel", "altlabel"}
-HEADERS = {("head", "relation", "tail"), ("subject", "predicate", "object")}
-N_TRIPLE = re.compile(rb"(<[^\s<>]+>|_:\S+)\s*<\w+:[^\s<>]+>")
+__all__ = ["Graph", "local_name", "read_graph"]
+
 STATEMENT = re.compile(rb"^[ \t]*([^#\s].*)", re.MULTILINE)
-NAMESPACE = re.compile(r"^(dbr[_:]|\w+://[^/]+/(resource/|.*[/#])?)")
-QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 QUALIFIER = re.compile(r"(?<=\S) \([^()]*\)$")
-
-
-class Fact(NamedTuple):
-    head: str
-    relation: str
-    tail: str
+IDENTIFIER = re.compile(r"[A-Za-z:]{0,5} ?\d+|/\w/.+")  # Q42, 7 or /m/02mjmr
 
 
 @dataclass(frozen=True)
@@ -51,75 +45,58 @@ class Graph:
         return asked, [self.labels[tail][0] for _, _, tail in rows]
 
 
-def local_name(name: str) -> str:
-    """One spelling for Kiwi_(people), dbr:Kiwi_(people) and their address."""
-    short = NAMESPACE.sub("", name)
-    return plain(" ".join((name if short == name else unquote(short)).replace("_", " ").split()))
-
-
 def read_graph(paths: Sequence[AnyPath]) -> Graph:
     """Several files make one graph, as DBpedia keeps facts and labels apart."""
-    entities, relations = Numbering(), Numbering()
+    entities = Numbering()
+    relations = Numbering()
     numbers = array("i")
-    given: dict[str, list[str]] = {}
-    for path in paths:
-        for head, relation, tail in _facts(path):
-            if relation.lower() in LABEL_RELATIONS:
-                given.setdefault(head, []).append(tail)
-            else:
-                numbers.extend((entities[head], relations[relation], entities[tail]))
+    labelling: dict[str, list[Fact]] = {LABEL: [], BARE_LABEL: [], ALT_LABEL: []}
+    for fact in chain.from_iterable(map(_facts, paths)):
+        head, relation, tail = fact
+        if relation in labelling:
+            labelling[relation].append(fact)
+        else:
+            numbers.extend((entities[head], relations[relation], entities[tail]))
+    if _link_entities(labelling[BARE_LABEL], entities):
+        for head, _, tail in labelling.pop(BARE_LABEL):
+            numbers.extend((entities[head], relations["label"], entities[tail]))
     if not numbers:
         raise InputError(f"{paths[0]}: holds no triple between two entities; check the file")
-    labels = [
-        list(dict.fromkeys(QUALIFIER.sub("", label) for label in given.get(name, [name])))
-        for name in entities
-    ]
+    labels = _labels(entities, labelling)
     triples = np.unique(np.array(numbers, np.int32).reshape(-1, 3), axis=0)
     return Graph(list(entities), labels, list(relations), triples)
 
 
+def _link_entities(facts: list[Fact], entities: Collection[str]) -> bool:
+    """Whether most `label` triples are facts, such as a band's record label, and not names.
+
+    A record label is an entity elsewhere in the graph, or the tail of several heads.
+    """
+    distinct = set(facts)
+    head_counts = Counter(fact.tail for fact in distinct)
+    links = 0
+    for head, _, tail in distinct:
+        is_name = IDENTIFIER.fullmatch(head) or tail.lower() in head.lower()
+        links += not is_name and (tail in entities or head_counts[tail] > 1)
+    return 2 * links > len(distinct)
+
+
+def _labels(entities: Collection[str], labelling: dict[str, list[Fact]]) -> list[list[str]]:
+    given: dict[str, list[str]] = {}
+    for head, _, tail in chain.from_iterable(labelling.values()):
+        given.setdefault(head, []).append(tail)
+    return [
+        list(dict.fromkeys(QUALIFIER.sub("", label) for label in given.get(name, [name])))
+        for name in entities
+    ]
+
+
 def _facts(path: AnyPath) -> Iterator[Fact]:
-    line, parse = 1, None
-    for block in read_utf8_blocks(path):
-        if parse is None and (first := STATEMENT.search(block)):
-            parse = _n_triples if N_TRIPLE.match(first[1]) else _tab_separated
-        if parse:
-            yield from parse(block, path, line)
-        line += block.count(b"\n")
-
-
-def _tab_separated(block: bytes, path: AnyPath, first_line: int) -> Iterator[Fact]:
-    for number, line in enumerate(block.decode().split("\n"), first_line):
-        cells = [cell.strip() for cell in line.strip().split("\t")]
-        if len(cells) < 3 and cells[0][:1] in ("", "#"):
-            continue
-        names = [local_name(_unquoted(cell)) for cell in cells]
-        if len(names) != 3 or not all(names):
-            raise InputError.at(
-                path, number, "expected a head, a relation and a tail, between tabs"
-            )
-        if tuple(name.lower() for name in names) not in HEADERS:
-            yield Fact(*names)
-
-
-def _unquoted(cell: str) -> str:
-    """R and spreadsheets quote whole cells. A CSV reader would spoil '"Weird Al" Yankovic'."""
-    return whole[1].replace('""', '"') if (whole := QUOTED.fullmatch(cell)) else cell
-
-
-def _n_triples(block: bytes, path: AnyPath, first_line: int) -> Iterator[Fact]:
-    """Dates, numbers and abstracts are not entities, so the only literals kept are labels."""
-    from pyoxigraph import Literal, NamedNode, RdfFormat, parse
-
-    try:
-        # Lenient, because DBpedia's addresses hold characters that the standard forbids.
-        for quad in parse(block, RdfFormat.N_TRIPLES, lenient=True):
-            head, relation, tail = quad.subject, local_name(quad.predicate.value), quad.object
-            wanted = Literal if relation.lower() in LABEL_RELATIONS else NamedNode
-            if isinstance(head, NamedNode) and isinstance(tail, wanted):
-                fact = Fact(local_name(head.value), relation, local_name(tail.value))
-                if all(fact):
-                    yield fact
-    except SyntaxError as error:
-        problem = f"not N-Triples ({error.msg.rpartition(': ')[2]}); mend or delete the line"
-        raise InputError.at(path, first_line + (error.lineno or 1) - 1, problem) from error
+    blocks = read_utf8_blocks(path)
+    start = []
+    for block in blocks:
+        start.append(block)
+        if first := STATEMENT.search(block):
+            read = read_n_triples if N_TRIPLE.match(first[1]) else read_tsv
+            return read(chain(start, blocks), path)
+    return iter(())

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from rescoring.arrays import Bools, Ints, offsets_of
 from rescoring.compiled import kernel, tally
+from rescoring.errors import InputError
 from rescoring.tokens import Numbering
 from wiki.articles import Pages
 from wiki.categories.headwords import Usage, choose_headwords
@@ -80,10 +81,18 @@ def _links(pages: Pages, table: pa.Table, sql: SqlTables, names: Numbering) -> t
         first_row += len(lists)
     order = np.argsort(table["id"].to_numpy(), kind="stable").astype(np.int32)
     ids = table["id"].to_numpy()[order]
+    matches = []
     for page_ids, linked in sql.category_links(names):
         found = np.searchsorted(ids, page_ids).clip(max=len(ids) - 1)
-        rows.append(order[found[ids[found] == page_ids]])
-        categories.append(linked[ids[found] == page_ids])
+        is_known = ids[found] == page_ids
+        matches.append(is_known.any())
+        rows.append(order[found[is_known]])
+        categories.append(linked[is_known])
+    if matches and not any(matches):
+        raise InputError(
+            f"{sql.tables['categorylinks'][0].path}: has none of the dump's page ids; "
+            "give the table of the same wiki, and a dump that holds ids"
+        )
     return np.concatenate(rows), np.concatenate(categories)
 
 

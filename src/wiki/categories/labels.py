@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rescoring.arrays import Ints
+from wiki.dump.editions import DOTTED_I_LANGUAGES, capitalise, language_of
 from wiki.words import match_key
 
-SIMPLEMMA_CODES = {"no": "nb", "sr": "hbs", "hr": "hbs", "bs": "hbs", "sh": "hbs", "simple": "en"}
+SIMPLEMMA_CODES = {"sr": "hbs", "hr": "hbs", "bs": "hbs", "sh": "hbs"}
 # Titles are nouns, and an English verb's lemma is often an unrelated one: led, Lead; based, Base.
 VERB_ENDINGS = {"en": ("ed", "ing")}
 
@@ -27,10 +28,18 @@ def find_words(words: Sequence[str], keys: pa.ChunkedArray, language: str) -> In
         found = pc.index_in(wanted, value_set=keys.take(rows)).fill_null(-1).to_numpy()
         return np.append(rows, -1)[found]
 
+    def positions_in_any_case(forms: list[str]) -> Ints:
+        rows = positions(forms)
+        if language not in DOTTED_I_LANGUAGES:
+            return rows
+        # str.lower does not give "ışık" for the title Işık, nor "inek" for İnek.
+        as_titles = positions([capitalise(form, language).lower() for form in forms])
+        return np.where(rows < 0, as_titles, rows)
+
     forms = [match_key(word, language) for word in words]
-    rows = positions(forms)
+    rows = positions_in_any_case(forms)
     missing = np.flatnonzero(rows < 0)
-    rows[missing] = positions(_lemmas([forms[i] for i in missing.tolist()], language))
+    rows[missing] = positions_in_any_case(_lemmas([forms[i] for i in missing.tolist()], language))
     return rows
 
 
@@ -38,6 +47,7 @@ def _lemmas(forms: list[str], language: str) -> list[str]:
     from simplemma.strategies import DictionaryLookupStrategy
     from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
+    language = language_of(language)
     language = SIMPLEMMA_CODES.get(language, language)
     if language not in SUPPORTED_LANGUAGES:
         return forms

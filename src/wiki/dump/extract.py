@@ -8,9 +8,10 @@ from typing import Protocol
 
 from rescoring.cluster import spread
 from rescoring.progress import progress
+from wiki.dump.json_lines import json_pages
 from wiki.dump.mediawiki import read_site, xml_chunks
 from wiki.dump.pages import Page, write_shard
-from wiki.dump.plain import file_chunks, is_json_lines, json_chunks, text_files
+from wiki.dump.plain import article_chunks, article_files, folder_chunks, has_json_name, parser_of
 from wiki.dump.site import Site
 
 # Below this, starting processes takes longer than the work.
@@ -22,7 +23,7 @@ class Chunk(Protocol):
 
 
 def _is_xml(path: Path) -> bool:
-    return not path.is_dir() and not is_json_lines(path)
+    return not path.is_dir() and not has_json_name(path) and not parser_of(path)
 
 
 def site_of(dumps: Sequence[Path], language: str | None) -> Site:
@@ -31,7 +32,7 @@ def site_of(dumps: Sequence[Path], language: str | None) -> Site:
 
 
 def files_of(dump: Path) -> list[Path]:
-    return text_files(dump) if dump.is_dir() else [dump]
+    return article_files(dump) if dump.is_dir() else [dump]
 
 
 def extract(dumps: Sequence[Path], site: Site, folder: Path) -> None:
@@ -55,7 +56,10 @@ def extract(dumps: Sequence[Path], site: Site, folder: Path) -> None:
 def _chunks(dump: Path, site: Site) -> Iterator[tuple[Chunk, int]]:
     if _is_xml(dump):
         return xml_chunks(dump, site)
-    return file_chunks(dump.absolute()) if dump.is_dir() else json_chunks(dump, site)
+    if dump.is_dir():
+        return folder_chunks(dump.absolute(), site)
+    parse = None if has_json_name(dump) else parser_of(dump)
+    return article_chunks(dump, site, parse or json_pages)
 
 
 def _write(folder: Path, job: tuple[Chunk, str]) -> None:

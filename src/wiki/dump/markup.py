@@ -2,7 +2,7 @@
 
 mwparserfromhell is slow on whole pages and can stall on unclosed markup. So block elements and
 plain links go first, by scans that never look back, and it parses the lines that still hold
-brackets: nested links, captions and external links.
+brackets: nested links, prefixed links and external links.
 """
 
 import html
@@ -10,7 +10,9 @@ import re
 
 from mwparserfromhell.parser import CTokenizer, tokens
 
-from wiki.dump.site import CATEGORY, FILE, Site
+from wiki.dump.captions import without_captions
+from wiki.dump.site import CATEGORY, Site
+from wiki.dump.tables import TEMPLATE_MARK, without_tables
 
 LITERAL_TAGS = ("nowiki", "pre")
 DROPPED_TAGS = (
@@ -23,12 +25,9 @@ OPAQUE_ENDS = {tag: re.compile(rf"</(?i:{tag})\s*>") for tag in LITERAL_TAGS + D
 OPAQUE_ENDS["!--"] = re.compile(r"-->")
 AS_ENTITIES = {ord(mark): f"&#{ord(mark)};" for mark in "[]{}<>'|_=*#:"}
 
-TABLE_MARKS = [
-    (re.compile(r"\n[ :]*+\{\|"), " {{ "),
-    (re.compile(r"\n[ \t]*+\|\}"), " }} "),
-    (re.compile(r"<table\b[^<>]*+>"), " {{ "),
-    (re.compile(r"</table\s*+>"), " }} "),
-]
+# Templates that only spell a table's marks, for use inside other templates.
+TABLE_TEMPLATE = re.compile(r"\{\{(![!)-]?|\(!)\}\}")
+AS_TABLE_MARKS = str.maketrans("!()", "|{}")
 PREFIXED_LINK = re.compile(
     r"\[\[([^\[\]|:\n]{1,40}+):((?:[^\[\]\n]++|\[(?!\[)|\](?!\](?!\])))*+)\]\]"
 )
@@ -76,21 +75,29 @@ def text_and_categories(source: str, site: Site) -> tuple[str, list[str]]:
             return ""
         return "" if "|" not in link[2] and LANGUAGE_PREFIX.fullmatch(link[1]) else link[0]
 
-    text = _without_templates(PREFIXED_LINK.sub(take_category, source))
-    if "{|" in text or "<table" in text:
-        text = _without_tables("\n" + text)
+    text = "\n" + PREFIXED_LINK.sub(take_category, source)
+    text = TABLE_TEMPLATE.sub(lambda template: template[1].translate(AS_TABLE_MARKS), text)
+    text = without_captions(_without_templates(text), site)
+    text = without_tables(text).replace(TEMPLATE_MARK, "")
     if "-{" in text:
         text = VARIANTS.sub(_first_variant, text)
     if "<" in text:
         text = TAG.sub("", BREAK_TAG.sub(" ", text))
     text = "".join(PLAIN_LINK.split(SWITCH.sub("", QUOTES.sub("", text))))
-    lines = [_without_links(line, site) if "[" in line else line for line in text.split("\n")]
-    lines = [line.lstrip("*#:;=-").rstrip().rstrip("=").strip() for line in lines]
+    lines = [_plain_line(line, site) for line in text.split("\n") if line]
     return html.unescape("\n".join(filter(None, lines))), list(dict.fromkeys(categories))
 
 
+def _plain_line(line: str, site: Site) -> str:
+    # List marks go before the tokenizer sees them: it would spell them "li" and "dd".
+    line = line.lstrip("*#:;=-")
+    if "[" in line:
+        line = _without_links(line, site)
+    return line.rstrip().rstrip("=").strip()
+
+
 def _without_templates(text: str) -> str:
-    """Drop what lies between matching double braces. Unmatched ones go alone."""
+    """Put TEMPLATE_MARK for what lies between matching double braces. Unmatched ones go alone."""
     pieces: list[str] = []
     opened: list[int] = []
     for part in text.split("{{"):
@@ -100,16 +107,9 @@ def _without_templates(text: str) -> str:
         pieces.append(head)
         for tail in tails:
             if opened:
-                del pieces[opened.pop() :]
+                pieces[opened.pop() :] = [TEMPLATE_MARK]
             pieces.append(tail)
     return "".join(pieces)
-
-
-def _without_tables(text: str) -> str:
-    """They nest as templates do."""
-    for marks, braces in TABLE_MARKS:
-        text = marks.sub(braces, text)
-    return _without_templates(text)
 
 
 def _first_variant(markup: re.Match[str]) -> str:
@@ -139,7 +139,7 @@ def _without_links(line: str, site: Site) -> str:
         elif kind is tokens.WikilinkClose:
             parts = links.pop()
             prefix, colon, _ = parts[0].partition(":")
-            if not (colon and site.namespace(prefix) in (FILE, CATEGORY)):
+            if not (colon and site.namespace(prefix) == CATEGORY):
                 links[-1][-1] += parts[-1].removeprefix(":")
     return links[0][0].replace(HIDDEN_AMPERSAND, "&")
 

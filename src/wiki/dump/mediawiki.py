@@ -14,7 +14,7 @@ from rescoring.errors import InputError
 from rescoring.files import check_utf8, reading
 from rescoring.threads import thread_count
 from wiki.dump.markup import text_and_categories, without_opaque
-from wiki.dump.pages import Page
+from wiki.dump.pages import Page, page_id
 from wiki.dump.site import ARTICLE, CATEGORY, Site
 
 CHUNK_BYTES = 1 << 22
@@ -69,7 +69,7 @@ class XmlChunk:
             return None
         texts = (child for child in fields.get("revision", ()) if child.tag == "text")
         source = without_opaque(_text(next(texts, None)))
-        page = Page(title, id=int(digits) if digits.isdecimal() and len(digits) < 18 else 0)
+        page = Page(title, id=page_id(digits))
         if (target := _redirect_target(fields.get("redirect"), source, namespace)) is not None:
             target_namespace, target = self.site.split(target)
             in_reach = target_namespace in (namespace, ARTICLE)
@@ -139,8 +139,8 @@ def read_site(path: Path, language: str | None) -> Site:
     check_utf8(header[:2] if len(header) == len(start) else header, path)
     if b"<mediawiki" not in header:
         raise InputError(
-            f"{path}: not a MediaWiki XML dump; give a pages-articles dump, a .jsonl file or a "
-            "folder of text files"
+            f"{path}: not a MediaWiki XML dump; give a pages-articles dump, JSON Lines, "
+            "wikiextractor's output or a folder of text files"
         )
     root = _parse(header + DUMP_END, path, 1)
     names = [(e.text or "", e.get("key", "")) for e in root.iterfind(".//{*}namespace")]

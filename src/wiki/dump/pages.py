@@ -40,6 +40,11 @@ SCHEMA = pa.schema(
 QUALIFIER = re.compile(r" ?[(（][^()（）]*[)）]$")
 
 
+def page_id(digits: str) -> int:
+    """The number by which SQL tables know a page, or 0 if it has none."""
+    return int(digits) if digits.isdecimal() and len(digits) < 18 else 0
+
+
 def headword(title: str) -> str:
     """'Column' for 'Column (periodical)'."""
     return QUALIFIER.sub("", title)

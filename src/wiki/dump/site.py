@@ -6,6 +6,8 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
+from wiki.dump.editions import base_code, capitalise, language_of
+
 ARTICLE, FILE, CATEGORY = 0, 6, 14
 DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e]")
 
@@ -21,9 +23,10 @@ def known_prefixes(language: str) -> dict[str, int]:
     numbers = {"File": FILE, "Image": FILE, "Category": CATEGORY}
     prefixes = dict(numbers)
     for edition, namespaces in NAMESPACE_ALIASES.items():
+        is_own = language_of(edition) == language_of(language)
         for name, entry in namespaces.items():
             if number := numbers.get(entry.get("canonical", name)):
-                aliases = entry.get("aliases", []) if edition == language else []
+                aliases = entry.get("aliases", []) if is_own else []
                 prefixes.update(dict.fromkeys([name, *aliases], number))
     return prefixes
 
@@ -40,7 +43,7 @@ class Site:
 
     @classmethod
     def of(cls, language: str, header: dict[str, int], capitalised: bool = True) -> "Site":
-        language = re.split("[-_]", language.lower())[0]
+        language = base_code(language)
         return cls(language, tuple((known_prefixes(language) | header).items()), capitalised)
 
     @cached_property
@@ -52,13 +55,18 @@ class Site:
         return self._prefixes.get(_fold(prefix), ARTICLE)
 
     def title(self, text: str) -> str:
-        """A title without a namespace, as MediaWiki normalises it."""
-        text = html.unescape(text)
+        """A link's target without a namespace, as MediaWiki normalises it."""
+        return self._normalised(html.unescape(text).partition("#")[0])
+
+    def name(self, text: str) -> str:
+        """A title from another encyclopedia, where '#' is a character like any other."""
+        return self._normalised(html.unescape(text))
+
+    def _normalised(self, text: str) -> str:
         if not text.isascii():
             text = DIRECTION_MARKS.sub("", unicodedata.normalize("NFC", text))
-        text = " ".join(text.partition("#")[0].replace("_", " ").split())
-        first = text[:1].upper()
-        return first + text[1:] if self.capitalised and len(first) == 1 else text
+        text = " ".join(text.replace("_", " ").split())
+        return capitalise(text, self.language) if self.capitalised else text
 
     def split(self, full_title: str) -> tuple[int, str]:
         prefix, colon, rest = full_title.strip().removeprefix(":").partition(":")

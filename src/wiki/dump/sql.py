@@ -1,116 +1,99 @@
 """MediaWiki's SQL tables, which also hold the categories and switches that templates add."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
-from rescoring.files import reading
-from rescoring.progress import progress
 from rescoring.tokens import Numbering
 from wiki.dump.site import CATEGORY
+from wiki.dump.sql_rows import SqlTable, text_of
 
 TABLES = ("categorylinks", "linktarget", "page_props")
-CREATE = re.compile(rb"CREATE TABLE (?:IF NOT EXISTS )?`(\w+)`")
-COLUMN = re.compile(rb"\s*`(\w+)`")
-VALUE = rb"'(?:[^'\\]++|\\.|'')*+'|[^,'()]*+"
-ESCAPE = re.compile(rb"\\(.)|'(')")
-
-
-@dataclass(frozen=True)
-class SqlTable:
-    path: Path
-    name: str
-    columns: list[str]
-
-    @classmethod
-    def open(cls, path: Path) -> "SqlTable":
-        with reading(path) as file:
-            lines = iter(file.read(1 << 16).splitlines())
-        create = next(filter(None, map(CREATE.match, lines)), None)
-        if create is None or create[1].decode() not in TABLES:
-            raise InputError(f"{path}: not a dump of one of the tables {', '.join(TABLES)}")
-        columns = [
-            found[1].decode() for found in takewhile(bool, map(COLUMN.match, lines)) if found
-        ]
-        return cls(path, create[1].decode(), columns)
-
-    def read(self, *wanted: str) -> Iterator[list[tuple[bytes, ...]]]:
-        """The wanted columns, by name because their order differs between versions."""
-        if not set(wanted) <= set(self.columns):
-            raise InputError(f"{self.path}: {self.name} lacks one of {', '.join(wanted)}")
-        fields = [(b"(%b)" if name in wanted else b"(?:%b)") % VALUE for name in self.columns]
-        row = re.compile(rb"\(%b\)" % b",".join(fields))
-        order = [sorted(wanted, key=self.columns.index).index(name) for name in wanted]
-        with reading(self.path) as file, progress(f"reading {self.name}", None, " rows") as bar:
-            number, is_open = 0, False
-            rows: list[tuple[bytes, ...]] = []
-            for number, line in enumerate(file, 1):  # noqa: B007
-                if is_open or line.startswith(b"INSERT INTO"):
-                    is_open = not line.rstrip().endswith(b";")
-                    rows += row.findall(line)
-                if rows and not is_open:
-                    columns = list(zip(*rows, strict=True))
-                    yield [columns[i] for i in order]
-                    bar.update(len(rows))
-                    rows = []
-        if is_open:
-            raise InputError.at(self.path, number, "the table is cut off here; download it again")
-
-    def numbers(self, values: Sequence[bytes]) -> Ints:
-        try:
-            return np.fromiter(map(int, values), np.int64, len(values))
-        except (ValueError, OverflowError) as error:
-            raise InputError(f"{self.path}: an id is not a number; download it again") from error
-
-
-def _title(value: bytes) -> str:
-    return ESCAPE.sub(rb"\1\2", value[1:-1]).decode(errors="replace").replace("_", " ")
+EXCLUDING_PROPERTIES = ("hiddencat", "disambiguation")
+NO_CATEGORY = -1
 
 
 class SqlTables:
+    """The tables that came with a dump. Each may be in several files."""
+
     def __init__(self, paths: Sequence[Path]) -> None:
-        self.tables = {table.name: table for table in map(SqlTable.open, paths)}
-        links = self.tables.get("categorylinks")
-        if links and "cl_to" not in links.columns and "linktarget" not in self.tables:
+        self.tables: dict[str, list[SqlTable]] = {name: [] for name in TABLES}
+        for path in paths:
+            table = SqlTable.open(path, TABLES)
+            self.tables[table.name].append(table)
+        for links in self.tables["categorylinks"]:
+            if "cl_to" not in links.columns:
+                self._check_linktarget(links)
+
+    def category_links(self, names: Numbering) -> Iterator[tuple[Ints, Ints]]:
+        """Page ids, and the numbers in `names` of their categories.
+
+        Old tables give a category's title and new ones its id in linktarget. Those from the time
+        between have both columns, and either may be empty.
+        """
+        targets = cache(partial(self._targets, names))
+        for links in self.tables["categorylinks"]:
+            wanted = [name for name in ("cl_to", "cl_target_id") if name in links.columns]
+            row_count = unknown_count = 0
+            for pages, *others in links.read("cl_from", *wanted or ["cl_to"]):
+                columns = dict(zip(wanted, others, strict=True))
+                categories = np.full(len(pages), NO_CATEGORY, np.int32)
+                if "cl_to" in columns:
+                    categories[:] = _category_numbers(columns["cl_to"], names)
+                untitled = categories == NO_CATEGORY
+                if "cl_target_id" in columns and untitled.any():
+                    self._check_linktarget(links)
+                    known = targets()
+                    ids = links.numbers(columns["cl_target_id"])[untitled].tolist()
+                    categories[untitled] = [known.get(target, NO_CATEGORY) for target in ids]
+                is_known = categories != NO_CATEGORY
+                row_count += len(pages)
+                unknown_count += len(pages) - int(is_known.sum())
+                yield links.numbers(pages)[is_known], categories[is_known]
+            # A few are normal: a wiki's tables are not dumped at the same moment.
+            if 2 * unknown_count > row_count:
+                raise InputError(
+                    f"{links.path}: {unknown_count:,} of its {row_count:,} rows name no known "
+                    "category; give categorylinks and linktarget from the same dump"
+                )
+
+    def excluded_pages(self) -> Ints:
+        """The ids of hidden categories and disambiguation pages."""
+        ids = [np.empty(0, np.int64)]
+        for table in self.tables["page_props"]:
+            for pages, properties in table.read("pp_page", "pp_propname"):
+                wanted = {name for name in set(properties) if text_of(name) in EXCLUDING_PROPERTIES}
+                rows = zip(pages, properties, strict=True)
+                ids.append(table.numbers([page for page, name in rows if name in wanted]))
+        return np.concatenate(ids)
+
+    def _check_linktarget(self, links: SqlTable) -> None:
+        if not self.tables["linktarget"]:
             raise InputError(
                 f"{links.path}: names its categories through the linktarget table; "
                 "give the same dump's linktarget.sql.gz to --sql too"
             )
 
-    def category_links(self, names: Numbering) -> Iterator[tuple[Ints, Ints]]:
-        """Page ids, and the numbers in `names` of their categories."""
-        links = self.tables.get("categorylinks")
-        if links is None:
-            return
-        if "cl_to" in links.columns:
-            for pages, titles in links.read("cl_from", "cl_to"):
-                known = {title: names[_title(title)] for title in dict.fromkeys(titles)}
-                yield links.numbers(pages), np.array([known[t] for t in titles], np.int32)
-            return
-        targets = {
-            target: names[_title(title)]
-            for columns in self.tables["linktarget"].read("lt_id", "lt_namespace", "lt_title")
-            for target, namespace, title in zip(*columns, strict=True)
-            if namespace == b"%d" % CATEGORY
-        }
-        for pages, target_ids in links.read("cl_from", "cl_target_id"):
-            categories = np.array([targets.get(target, -1) for target in target_ids], np.int32)
-            yield links.numbers(pages)[categories >= 0], categories[categories >= 0]
+    def _targets(self, names: Numbering) -> dict[int, int]:
+        """The number in `names` of each link target that is a category."""
+        targets: dict[int, int] = {}
+        for table in self.tables["linktarget"]:
+            for ids, namespaces, titles in table.read("lt_id", "lt_namespace", "lt_title"):
+                wanted = {value for value in set(namespaces) if text_of(value) == str(CATEGORY)}
+                rows = [row for row, namespace in enumerate(namespaces) if namespace in wanted]
+                numbers = _category_numbers([titles[row] for row in rows], names)
+                keys = table.numbers([ids[row] for row in rows]).tolist()
+                targets.update(zip(keys, numbers, strict=True))
+        return targets
 
-    def excluded_pages(self) -> Ints:
-        """The ids of hidden categories and disambiguation pages."""
-        table = self.tables.get("page_props")
-        if table is None:
-            return np.empty(0, np.int64)
-        rows = (
-            row for part in table.read("pp_page", "pp_propname") for row in zip(*part, strict=True)
-        )
-        return table.numbers(
-            [page for page, name in rows if name in (b"'hiddencat'", b"'disambiguation'")]
-        )
+
+def _category_numbers(values: Sequence[bytes], names: Numbering) -> list[int]:
+    numbers = {}
+    for value in dict.fromkeys(values):
+        title = text_of(value).replace("_", " ")
+        numbers[value] = names[title] if title else NO_CATEGORY
+    return [numbers[value] for value in values]

@@ -1,0 +1,32 @@
+"""A triple as a file states it, and one spelling for the names in it."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from rescoring.text import plain
+
+RDFS = "http://www.w3.org/2000/01/rdf-schema#"
+SKOS = "http://www.w3.org/2004/02/skos/core#"
+# The relations that name an entity. DBpedia's own `label` property is a record label.
+LABEL = f"{RDFS}label"
+ALT_LABEL = f"{SKOS}altLabel"
+LABEL_RELATIONS = {LABEL: LABEL, f"{SKOS}prefLabel": LABEL, ALT_LABEL: ALT_LABEL}
+# A TSV file's plain `label`, which may be either kind.
+BARE_LABEL = "_label"
+
+NAMESPACE = re.compile(r"^(dbr[_:]|\w+://[^/]+/(resource/|.*[/#])?)")
+
+
+class Fact(NamedTuple):
+    """The relation is a local name, or one of LABEL, ALT_LABEL and BARE_LABEL."""
+
+    head: str
+    relation: str
+    tail: str
+
+
+def local_name(name: str) -> str:
+    """One spelling for Kiwi_(people), dbr:Kiwi_(people) and their address."""
+    short = NAMESPACE.sub("", name)
+    return plain(" ".join((name if short == name else unquote(short)).replace("_", " ").split()))
