@@ -76,24 +76,22 @@ def text_and_categories(source: str, site: Site) -> tuple[str, list[str]]:
         return "" if "|" not in link[2] and LANGUAGE_PREFIX.fullmatch(link[1]) else link[0]
 
     text = "\n" + PREFIXED_LINK.sub(take_category, source)
-    text = TABLE_TEMPLATE.sub(lambda template: template[1].translate(AS_TABLE_MARKS), text)
+    if "!" in text:
+        text = TABLE_TEMPLATE.sub(lambda template: template[1].translate(AS_TABLE_MARKS), text)
     text = without_captions(_without_templates(text), site)
     text = without_tables(text).replace(TEMPLATE_MARK, "")
     if "-{" in text:
         text = VARIANTS.sub(_first_variant, text)
     if "<" in text:
         text = TAG.sub("", BREAK_TAG.sub(" ", text))
-    text = "".join(PLAIN_LINK.split(SWITCH.sub("", QUOTES.sub("", text))))
-    lines = [_plain_line(line, site) for line in text.split("\n") if line]
-    return html.unescape("\n".join(filter(None, lines))), list(dict.fromkeys(categories))
-
-
-def _plain_line(line: str, site: Site) -> str:
+    if "_" in text:
+        text = SWITCH.sub("", text)
+    text = "".join(PLAIN_LINK.split(QUOTES.sub("", text)))
     # List marks go before the tokenizer sees them: it would spell them "li" and "dd".
-    line = line.lstrip("*#:;=-")
-    if "[" in line:
-        line = _without_links(line, site)
-    return line.rstrip().rstrip("=").strip()
+    lines = [line.lstrip("*#:;=-") for line in text.split("\n") if line]
+    lines = [_without_links(line, site) if "[" in line else line for line in lines]
+    lines = [line.rstrip().rstrip("=").strip() for line in lines]
+    return html.unescape("\n".join(filter(None, lines))), list(dict.fromkeys(categories))
 
 
 def _without_templates(text: str) -> str:

@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from wiki.dump.editions import base_code, capitalise, language_of
 
@@ -31,6 +31,7 @@ def known_prefixes(language: str) -> dict[str, int]:
     return prefixes
 
 
+@lru_cache(1 << 12)  # a few prefixes make up most links
 def _fold(prefix: str) -> str:
     return " ".join(prefix.replace("_", " ").lower().split())
 

@@ -63,7 +63,7 @@ class SqlTables:
 
     def excluded_pages(self) -> Ints:
         """The ids of hidden categories and disambiguation pages."""
-        ids = [np.empty(0, np.int64)]
+        ids: list[Ints] = [np.empty(0, np.int64)]
         for table in self.tables["page_props"]:
             for pages, properties in table.read("pp_page", "pp_propname"):
                 wanted = {name for name in set(properties) if text_of(name) in EXCLUDING_PROPERTIES}

@@ -28,6 +28,8 @@ TABLE_LINES = re.compile(
     rf"|(?P<rows>[|!].*+(?:\n{BLANK}(?!\|\}})[|!].*+)*+)"
     rf"|(?P<start>(?:{LIST_MARK_OR_TAG}{BLANK})*+\{{\|.*+|{ATTRIBUTES}))"
 )
+# Quicker to search for, and most pages have no table.
+TABLE_HINT = re.compile(rf"\n{BLANK}[|!]")
 CLEARLY_ROWS = re.compile(r"\|[-+\s]|!\s|.\w+ ?=|.*(?:\|\||!!|\n)")
 HEADING = "\n=="
 TEMPLATE_LINE = re.compile(rf"(?:[ \t]|{LIST_MARK_OR_TAG})*+{TEMPLATE_MARK}{BLANK}")
@@ -36,7 +38,10 @@ END_OF_CELL = re.compile(rf"\n[ \t]*+[\n{TEMPLATE_MARK}]|{HEADING}")
 
 def without_tables(text: str) -> str:
     """Takes text that starts with a line break, and has TEMPLATE_MARK where templates stood."""
-    text = HTML_TABLE_TAG.sub(lambda tag: AS_WIKITEXT.get(tag[1].lower(), ""), text)
+    if "<" in text:
+        text = HTML_TABLE_TAG.sub(lambda tag: AS_WIKITEXT.get(tag[1].lower(), ""), text)
+    if not TABLE_HINT.search(text) and "{|" not in text:
+        return text
     pieces: list[str] = []
     open_tables: list[int] = []  # of each, the index of the first piece after its latest row
     position = 0
