@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import regex
 
-from rescoring.store import Folder, Kind
+from rescoring.store import Folder
 from rescoring.threads import in_parallel
 from rescoring.tokens import Tokens
-from wiki.settings import REBUILD
+from wiki.index import PARTS
 
-PAGES = Kind("wikirescore index part: pages", 1, REBUILD)
+PAGES = PARTS["pages"]
 
 SENTENCE_BREAK = regex.compile(r"(?<=[\p{Ll}\d)]{2}[.!?]) +(?=\p{Lu})|(?<=[。！？])")
 

@@ -9,15 +9,13 @@ from itertools import chain
 
 import numpy as np
 
-from kgnmt.graph.facts import ALT_LABEL, BARE_LABEL, LABEL, Fact, local_name
+from kgnmt.graph.facts import ALT_LABEL, BARE_LABEL, LABEL, Fact
 from kgnmt.graph.n_triples import N_TRIPLE, read_n_triples
 from kgnmt.graph.tsv import read_tsv
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
 from rescoring.files import AnyPath, read_utf8_blocks
 from rescoring.tokens import Numbering
-
-__all__ = ["Graph", "local_name", "read_graph"]
 
 STATEMENT = re.compile(rb"^[ \t]*([^#\s].*)", re.MULTILINE)
 QUALIFIER = re.compile(r"(?<=\S) \([^()]*\)$")

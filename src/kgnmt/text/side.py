@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from kgnmt.graph.facts import local_name
 from kgnmt.graph.linker import NONE, Linker
-from kgnmt.graph.triples import Graph, local_name
+from kgnmt.graph.triples import Graph
 from kgnmt.text.words import JOINER, SPACE, is_annotated, joined, without_annotations, words_of
 from rescoring.arrays import Ints, offsets_of
 from rescoring.tokens import Numbering, Tokens

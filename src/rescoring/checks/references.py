@@ -7,7 +7,7 @@ import numpy as np
 
 from rescoring.arrays import Floats
 from rescoring.checks.problems import Problem, inferred
-from rescoring.checks.similarity import Pairs, sample, vocabulary_overlap
+from rescoring.checks.similarity import Pairs, sample, units, vocabulary_overlap
 from rescoring.conventions import MIN_CASED_SHARE, Conventions
 from rescoring.metrics.references import References
 from rescoring.tokens import Tokens
@@ -17,8 +17,8 @@ SHIFT_EVIDENCE, SHIFT_SENTENCES = 0.5, 3
 SHIFT_TOLL = 0.02  # on each sentence, which keeps chance from adding up over a long list
 # A run that is longer than both is refused.
 FEW_SENTENCES, FEW_SHARE = 15, 0.1
-MIN_VOCABULARY_OVERLAP = 0.3
-MIN_LANGUAGE_WORDS = 1000
+MIN_VOCABULARY_OVERLAP = 0.33  # real translations have about 0.8, and their sources 0.25 or less
+MIN_LANGUAGE_WORDS = 600
 UTTERANCE_ID = re.compile(r"\(?(?=.*\d)\w+(?:[-_.]\w+)+\)?|\(?[A-Za-z]{2,}\d{2,}\w*\)?")
 
 
@@ -62,12 +62,7 @@ def _other_sentences(
                 "alone, in the list's order"
             )
     pairs = Pairs.of(lines, references)
-    words = min(sum(len(line.split()) for line in side) for side in (lines, references))
-    if (
-        words >= MIN_LANGUAGE_WORDS
-        and vocabulary_overlap(lines, references) < MIN_VOCABULARY_OVERLAP
-        and pairs.own.mean() < 0.25
-    ):
+    if _is_other_language(lines, references, pairs):
         yield inferred(
             f"{path}: shares almost no common words with {origin}; give its references, not the "
             "source or another set's"
@@ -78,6 +73,13 @@ def _other_sentences(
             f"{origin} no better than any others would; look for a missing or surplus line, "
             "or the wrong file"
         )
+
+
+def _is_other_language(lines: Sequence[str], references: Sequence[str], pairs: Pairs) -> bool:
+    """A source shares its names with a translation but, unlike a bad system, no common words."""
+    words = min(sum(len(units(line)) for line in side) for side in (lines, references))
+    limit = min(MIN_VOCABULARY_OVERLAP, 0.1 + 1.5 * pairs.lead)
+    return words >= MIN_LANGUAGE_WORDS and vocabulary_overlap(lines, references) < limit
 
 
 def _has_ids(references: Sequence[str], translations: Sequence[str], place: int) -> bool:

@@ -12,11 +12,12 @@ import pyarrow.parquet as pq
 
 from rescoring.arrays import Bools, Ints, offsets_of
 from rescoring.compiled import kernel
-from rescoring.store import Folder, Kind
+from rescoring.store import Folder
 from wiki.categories.labels import WordLabels, find_words
-from wiki.settings import LEAST_MIN_PAGES, REBUILD, Labelling
+from wiki.index import PARTS
+from wiki.settings import LEAST_MIN_PAGES, Labelling
 
-GRAPH = Kind("wikirescore index part: categories", 1, REBUILD)
+GRAPH = PARTS["categories"]
 
 
 @dataclass(frozen=True)

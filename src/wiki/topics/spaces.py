@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 from rescoring.arrays import Floats, Ints, blocks
 from rescoring.npy import appending, mapped
 from rescoring.progress import progress
-from rescoring.store import Folder, Kind
-from wiki.settings import REBUILD
+from rescoring.store import Folder
+from wiki.index import PARTS
 from wiki.topics.lda import fit_lda, topic_weights
 from wiki.topics.search import ARTICLE_BLOCK, Neighbours, Postings, search_dense, search_sparse
 from wiki.topics.terms import Terms
@@ -20,7 +20,7 @@ from wiki.topics.terms import Terms
 if TYPE_CHECKING:
     from wiki.topics.approximate import ApproximateSearch
 
-SPACE = Kind("wikirescore index part: article vectors", 1, REBUILD)
+SPACE = PARTS["lsa"]  # all three spaces are of one kind
 LSA_DIMENSIONS = 300
 FITTED_ARTICLES = 100_000
 APPROXIMATE_FROM = 1_000_000  # articles

@@ -15,14 +15,14 @@ from rescoring.arrays import Floats, Ints, group_of, group_sums, offsets_of, ran
 from rescoring.errors import InputError
 from rescoring.npy import appending, mapped
 from rescoring.progress import progress
-from rescoring.store import Folder, Kind
+from rescoring.store import Folder
 from rescoring.text import HAN, segmented
 from rescoring.tokens import Tokens
 from wiki.articles import Pages
-from wiki.settings import REBUILD
+from wiki.index import PARTS
 from wiki.words import match_key, stop_words
 
-TERMS = Kind("wikirescore index part: terms", 1, REBUILD)
+TERMS = PARTS["terms"]
 TERM_COUNT = 10_000
 SAMPLE_BYTES = 1 << 27
 LETTERS = regex.compile(r"\p{L}[\p{L}\p{M}]*")
