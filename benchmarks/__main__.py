@@ -59,7 +59,15 @@ def benchmarks(options):
     yield "search", data, work / "index"
     if options.moses:
         yield "tuning_speed", data, options.moses
-    for name in ("commands", "training", "hugging_face", "extraction", "index_scale", "dialects"):
+    for name in (
+        "commands",
+        "training",
+        "hugging_face",
+        "extraction",
+        "index_scale",
+        "dialects",
+        "checks",
+    ):
         yield name, data
     yield from ((name,) for name in ("knowledge", "tuning_scale", "graph_scale", "fuzz"))
 

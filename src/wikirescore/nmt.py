@@ -98,6 +98,7 @@ def compare(
     entities: AnyPath | None = None,
     language: str = "en",
     device: str = "auto",
+    overwrite: bool = False,
 ) -> "Comparison":
     """Train the systems that `out` lacks, and measure each on (source, reference) files."""
     from kgnmt.training.material import read_parallel
@@ -112,7 +113,16 @@ def compare(
     from kgnmt.measures.comparison import compare
 
     return compare(
-        material, texts, Path(out), named, recipe, search or Search(), labels, language, device
+        material,
+        texts,
+        Path(out),
+        named,
+        recipe,
+        search or Search(),
+        labels,
+        language,
+        device,
+        overwrite,
     )
 
 

@@ -14,7 +14,7 @@ from kgnmt.text.side import UNKNOWN
 from kgnmt.text.words import without_annotations
 from kgnmt.training.material import Material
 from kgnmt.training.train import train
-from rescoring.files import write_whole
+from rescoring.outputs import TRANSLATIONS, check_file, write_file
 from rescoring.settings import Matching
 from rescoring.sheets import Sheet
 from rescoring.tokens import Tokens
@@ -53,6 +53,10 @@ class Comparison(msgspec.Struct, frozen=True):
         return [sheet for test in self.tests for sheet in _sheets(test)]
 
 
+def _output_path(out: Path, system: System, test: int) -> Path:
+    return out / f"{system.name}.{test + 1}.txt"
+
+
 def compare(
     material: Material,
     tests: list[Test],
@@ -63,15 +67,19 @@ def compare(
     labels: list[str],
     language: str,
     device: str,
+    overwrite: bool,
 ) -> Comparison:
     """Each system is held against its plain counterpart if that is there, or else the first."""
+    for system in systems:
+        for number in range(len(tests)):
+            check_file(_output_path(out, system, number), TRANSLATIONS, overwrite=overwrite)
     matching = Matching(lowercase=recipe.lowercase, language=language)
     plain = _plain_lines if material.annotated else list
     judges = [Judge(name, plain(references), matching) for name, _, references in tests]
     outputs: list[dict[str, tuple[list[str], int]]] = [{} for _ in tests]
     baselines = {}
     for system in systems:
-        train(material, out / system.name, system, recipe, device)
+        train(material, out / system.name, system, recipe, device, overwrite)
         translator = Translator(out / system.name, device)
         baseline = system.baseline if system.baseline in systems else systems[0]
         for suffix in ("", NO_COPY) if system.units == "word" else ("",):
@@ -84,7 +92,7 @@ def compare(
                 outputs[number][system.name + suffix] = lines, unknown
                 if not suffix:
                     text = "".join(f"{line}\n" for line in lines).encode()
-                    write_whole(out / f"{system.name}.{number + 1}.txt", [text])
+                    write_file(_output_path(out, system, number), TRANSLATIONS, [text])
 
     known = [label for graph in material.graphs.values() for own in graph.labels for label in own]
     training = material.training.target

@@ -176,6 +176,7 @@ def compare(parser: ArgumentParser) -> Run:
         add(f"--test-{side}", required=True, metavar="FILE", **MANY, help="one for each test set")
     add("--entities", metavar="FILE", help="names to look for, besides the graphs' labels")
     add_language(parser, "en; it is the target's, for BLEU's tokeniser and METEOR's stems")
+    add_overwrite(parser, "keep no earlier system or translations of the same name")
     _add_style(parser)
     _add_learning(parser)
     _add_search(parser)
@@ -195,6 +196,7 @@ def compare(parser: ArgumentParser) -> Run:
             entities=options.entities,
             language=options.language or "en",
             device=options.device,
+            overwrite=options.overwrite,
         )
         _write(result, result.sheets(), options)
 

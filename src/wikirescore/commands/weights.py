@@ -11,6 +11,7 @@ from rescoring.files import is_standard_output, is_stream, write_whole
 from rescoring.outputs import check_apart
 from rescoring.progress import log
 from rescoring.settings import METRICS, Matching
+from rescoring.sheets import better_or_worse
 from rescoring.store import to_json
 from tuning.settings import METHODS, Tuning
 from wikirescore.api.settings import Scoring
@@ -141,7 +142,9 @@ def tune(parser: ArgumentParser) -> Run:
 
 def figure_lines(figures: "TuningFigures", path: str) -> list[str]:
     def beside_decoder(score: float) -> str:
-        return f"{score:.2f} ({score - figures.decoder:+.2f})"
+        change = score - figures.decoder
+        verdict = f", {better_or_worse(change, True)}" if figures.metric in ("WER", "TER") else ""
+        return f"{score:.2f} ({change:+.2f}{verdict})"
 
     metric = figures.metric
     rows = [
