@@ -226,7 +226,7 @@ def test_check(here, command):
         ("tune dev.nbest --ref dev.ref --model lm --out lm/manifest.json", "part of lm"),
         ("tune dev.nbest --ref dev.ref --folds 1", "1 folds"),
         ("rescore test.nbest --weights nowhere", "make weights with 'wikirescore tune"),
-        ("rescore bad.nbest --out text", "bad.nbest:241"),
+        ("rescore bad.nbest --out text --overwrite", "bad.nbest:241"),
         ("rescore test.nbest --out weights.json", "would replace weights.json"),
         ("rescore test.nbest --out lm/lexicon.json", "is part of"),
         ("rescore test.nbest --out index", "is a folder"),
@@ -349,12 +349,12 @@ def test_a_killed_run_leaves_the_earlier_model(here, command, how):
     [
         "build-wikicat index --dump other.xml",
         "train-lm dev.ref --out lm --epochs 1",
-        "train-ngram text --out dev.ref",
-        "score dev.nbest --model length --out dev.ref",
+        "train-ngram text --out dev.ref --overwrite",
+        "score dev.nbest --model length --out dev.ref --overwrite",
     ],
 )
 def test_a_disk_that_fills_leaves_earlier_outputs(here, command, words):
-    shutil.copy("wiki.xml", "other.xml")
+    write("other.xml", Path("wiki.xml").read_text().replace("One", "Two"))
     assert (
         command(*words.replace("--out ", "--out trial.").replace("index", "trial").split())[0] == 0
     )  # compiles

@@ -11,7 +11,7 @@ from kgnmt.decoding.translator import Translator
 from lm.training import loop
 from tests.entity_world import recipe, write_world
 from tests.helpers import same_weights, write
-from tests.simulated_lists import write_list
+from tests.simulated_lists import lines_of, write_list
 from wikirescore import nmt
 
 SMALL = "--width 16 --heads 2 --feed-forward 16 --encoder-layers 1 --decoder-layers 1 --threads 1"
@@ -203,6 +203,8 @@ def test_a_system_for_other_languages_is_refused(command):
 
 def test_a_system_for_the_other_direction_is_refused(command):
     write_list("dev", 1, sentences=300)
+    mirrored = [" ".join(word[::-1] for word in line.split()) for line in lines_of("dev.ref")]
+    write("dev.src", mirrored)  # the same letters, so that none is unknown
     line = f"nmt train --source dev.ref --target dev.src {SMALL} --epochs 1 --out wrong"
     command(*line.split())
     line = "score dev.nbest --source dev.src --depth 1 --model"

@@ -3,17 +3,14 @@ import os
 import random
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import sacrebleu
 
 import wikirescore
-from rescoring.settings import Matching
 from rescoring.sheets import Sheet, signed
 from tests.helpers import write
 from tests.test_wikirescore.test_experiments import EXPERIMENT
-from wikirescore.api.lists import with_references
 from wikirescore.report.differences import differences
 
 HOSTILE = "</script><script>window.hacked=1</script> <img src=x onerror=window.hacked=1> {{7*7}}"
@@ -321,19 +318,13 @@ def test_the_tables_p_agrees_with_its_interval():
     assert float(p) > 0.05
 
 
-def test_references_that_a_rescoring_carries_are_not_read_again():
-    rescored = wikirescore.rescore(write_pairs([("a b c x", "a b c d")]), by="F")
-    references = with_references(rescored.table, write("ref", ["a b c d"]), Matching())[1]
-    carrier = SimpleNamespace(**{**vars(rescored), "references": references})
+def test_a_report_is_in_the_metric_that_the_weights_were_tuned_for():
+    pairs = write_pairs([("a b c x", "a b c d")] * 2, first_id=1)
+    weights = wikirescore.Weights({"F": 1}, metric="wer")
+    rescored = wikirescore.rescore(pairs, weights, refs=write("ref", ["a b c d", "a b c x"]))
     write("ref", "")  # as a pipe is, once it has been read
-    results = wikirescore.write_html(carrier, "r.html", refs="ref")
-    assert results.systems[0].evaluation.score == pytest.approx(100)
-
-
-def test_references_can_show_that_a_list_counts_from_1():
-    rescored = wikirescore.rescore(write_pairs([("a b c x", "a b c d")] * 2, first_id=1), by="F")
-    results = wikirescore.write_html(rescored, "r.html", refs=write("ref", ["a b c d"] * 2))
-    assert (results.sentences, results.systems[0].evaluation.score) == (2, pytest.approx(100))
+    results = wikirescore.write_html(rescored, "r.html")
+    assert (results.sentences, results.systems[0].evaluation.score) == (2, pytest.approx(12.5))
 
 
 def test_a_small_difference_is_not_shown_as_zero():

@@ -33,6 +33,7 @@ def reference_problems(
     if not len(translations.ids):
         yield Problem(f"{origin}: every translation is empty; check the file", is_fatal=True)
         return
+    yield from _shifted(translations, references, trusted)
     chosen = sample(len(translations))
     lines = _lines(translations.take(chosen))
     for path, text in zip(references.paths, references.sets, strict=True):
@@ -42,7 +43,6 @@ def reference_problems(
         if not trusted and sources and own == [" ".join(sources[n].split()) for n in chosen]:
             yield inferred(f"{path}: is the same as the source text; give the references")
     yield from _other_conventions(Conventions.of(translations), origin, references)
-    yield from _shifted(translations, references, trusted)
 
 
 def _lines(tokens: Tokens) -> list[str]:

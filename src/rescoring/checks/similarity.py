@@ -80,7 +80,7 @@ class Pairs:
     @property
     def are_unrelated(self) -> bool:
         """Whether there are enough pairs to tell, and they fit no better than any others would."""
-        if len(self) < MIN_SENTENCES or self.beats_chance:
+        if len(self) < MIN_SENTENCES or self.beats_chance or self.lead > CLEARLY_ALIKE:
             return False
         # Where all sentences are alike, none can stand out.
         return bool(self.own.mean() < 2 * CLEARLY_ALIKE)
