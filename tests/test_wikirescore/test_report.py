@@ -320,7 +320,7 @@ def test_the_tables_p_agrees_with_its_interval():
 
 def test_a_report_is_in_the_metric_that_the_weights_were_tuned_for():
     pairs = write_pairs([("a b c x", "a b c d")] * 2, first_id=1)
-    weights = wikirescore.Weights({"F": 1}, metric="wer")
+    weights = wikirescore.Weights({"F": 1, "G": 0}, metric="wer")
     rescored = wikirescore.rescore(pairs, weights, refs=write("ref", ["a b c d", "a b c x"]))
     write("ref", "")  # as a pipe is, once it has been read
     results = wikirescore.write_html(rescored, "r.html")
