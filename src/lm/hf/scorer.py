@@ -1,20 +1,19 @@
 """Hugging Face causal and sequence-to-sequence models as scorers."""
 
-from functools import cached_property
-from importlib import import_module
-from pathlib import Path
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from lm.packed import pack_products
-from lm.scoring.tree import PrefixTree, batches, sharing
-from rescoring.arrays import Floats, Ints, group_of, offsets_of
-from rescoring.devices import check_device, torch_device
-from rescoring.errors import InputError, import_extra
-from rescoring.files import checksum
+from lm.hf.batch import Batch
+from lm.hf.framing import CausalFraming, TranslationFraming
+from lm.hf.languages import short_code
+from lm.hf.loading import Checkpoint
+from lm.hf.model import ScoringModel
+from lm.scoring.tree import sharing
+from rescoring.arrays import Floats, Ints, group_of, group_sums
+from rescoring.devices import check_device
+from rescoring.errors import InputError
 from rescoring.progress import progress
 from rescoring.store import digest
 from rescoring.subwords import whole_words
@@ -22,11 +21,16 @@ from rescoring.table import Table
 from rescoring.text import detokenised, is_tokenised
 from rescoring.tokens import Tokens
 
-CACHE_BYTES = {"cpu": 1 << 30, "cuda": 1 << 32}  # of keys and values, if no prefix were shared
+SAMPLE_ROWS = 500  # to estimate the size of a job
+SPARE_TOKENS = 8  # more than a tokeniser adds to a text
 
 
 class HuggingFaceScorer:
-    """Loads only safetensors weights, and never a model's own code."""
+    """Gives each hypothesis's log-probability, and its length in the model's tokens.
+
+    `name` is a folder or a name on the hub. `language` and `source_language` choose a multilingual
+    model's tags, and how tokenised text is joined; they default to the model's own, or English.
+    """
 
     kind = "HF"
 
@@ -34,137 +38,139 @@ class HuggingFaceScorer:
         self,
         name: str,
         device: str = "auto",
-        language: str = "en",
-        source_language: str = "en",
+        language: str | None = None,
+        source_language: str | None = None,
         prompt: str = "",
         bfloat16: bool = False,
     ) -> None:
-        self.transformers = import_extra("transformers")
-        self.walk = import_module("lm.hf.walk")  # which needs transformers
-        self.transformers.logging.set_verbosity_error()
-        self.transformers.logging.disable_progress_bar()
-        self.name, self.language, self.prompt = name, language, prompt
-        self.source_language = source_language
         check_device(device)
-        self.device = device
-        self.bfloat16 = bfloat16
-        self._model: Any = None
-        self.config = self._load("AutoConfig")
-        self.needs_sources = self.config.is_encoder_decoder
-        files = sorted(path for path in Path(name).glob("*") if path.is_file())
-        version = list(map(checksum, files)) if files else [name, self._commit()]
-        self.fingerprint = digest([version, language, prompt, *["bfloat16"] * bfloat16])
+        self._device = device
+        self._prompt = prompt
+        self._bfloat16 = bfloat16
+        self._checkpoint = checkpoint = Checkpoint(name)
+        self.framing: CausalFraming | TranslationFraming
+        if checkpoint.config.is_encoder_decoder:
+            self.framing = TranslationFraming(checkpoint, prompt, language, source_language)
+            self._language = short_code(self.framing.language or "en")
+        else:
+            self.framing = CausalFraming(checkpoint, prompt)
+            self._language = short_code(language or "en")
+        self.fingerprint = self._fingerprint(language, source_language)
 
-    def _commit(self) -> str:
-        return Path(self.transformers.utils.cached_file(self.name, "config.json")).parent.name
+        self._model: ScoringModel | None = None
+        # What `expect` learns of a table, for its shards.
+        self._steps = 0.0
+        self._source_texts: dict[str, str] = {}
+        self._rows_left = 0
+        self._bar: Any = None
+        self._open_bar = ExitStack()
 
-    def _load(self, loader: str, **options: Any) -> Any:
-        try:
-            return getattr(self.transformers, loader).from_pretrained(
-                self.name, trust_remote_code=False, **options
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"hf:{self.name}: {str(error).splitlines()[0]}; check the name"
-            ) from error
+    def expect(self, table: Table) -> None:
+        """Prepare to score this table, whole or in shards that together have all its rows.
 
-    @cached_property
-    def tokenizer(self) -> Any:
-        return self._load("AutoTokenizer")
-
-    def _model_for(self, pieces: Tokens) -> Any:
-        """The model, on the device that suits the first text that it scores."""
-        if self._model is None:
-            loader = "AutoModelForSeq2SeqLM" if self.needs_sources else "AutoModelForCausalLM"
-            model = self._load(loader, use_safetensors=True, dtype=torch.float32).eval()
-            steps = (len(pieces.ids) + len(pieces)) / sharing(pieces)
-            model.to(torch_device(self.device, steps * model.num_parameters()))
-            pack_products(model, model.get_output_embeddings(), self.bfloat16)
-            if self.needs_sources:
-                self.walk.share_sources(model)
-            self._model = model
-        return self._model
+        Text that is too long is refused now. The whole table decides the device and how its
+        sources are read, and its shards share a progress bar.
+        """
+        self._open_bar.close()
+        self._rows_left = 0
+        self._source_texts = {}
+        if not len(table):
+            return
+        self._encode_sources(table)
+        self._encode(table, self._long_rows(table))
+        sample = self._encode(table, np.arange(min(len(table), SAMPLE_ROWS)))
+        self._steps = len(table) * (sample.lengths.mean() + 1) / sharing(sample)
+        self._rows_left = len(table)
+        self._bar = None
 
     def score(self, table: Table) -> dict[str, Floats]:
-        sources = self._sources(table) if self.needs_sources else None
-        tokens = table.tokens
-        pieces = self.encode(
-            detokenised(tokens, self.language) if table.is_tokenised else tokens.lines()
-        )
-        self._check_lengths(pieces.lengths + 1, table.path, table.hypotheses.line_numbers)
-        scores = self.log_probabilities(pieces, group_of(table.offsets), sources)
-        return {"text": scores, "tokens": pieces.lengths.astype(np.float64)}
+        """The columns `text` and `tokens`."""
+        if not len(table):
+            return {"text": np.empty(0), "tokens": np.empty(0)}
+        try:
+            if len(table) > self._rows_left:
+                self.expect(table)
+            batch = self._batch(table)
+            model = self._loaded_model()
+            if self._bar is None:
+                bar = progress("scoring", self._rows_left, " hypotheses")
+                self._bar = self._open_bar.enter_context(bar)
+            scores = model.log_probabilities(batch, self._bar.update)
+            self._rows_left -= len(table)
+        except BaseException:
+            self._rows_left = 0
+            raise
+        finally:
+            if not self._rows_left:
+                self._open_bar.close()
+        return {"text": scores, "tokens": batch.hypotheses.lengths.astype(np.float64)}
 
-    def _sources(self, table: Table) -> list[str]:
+    def _fingerprint(self, language: str | None, source_language: str | None) -> str:
+        """Weights store it, so an ordinary model's must stay the same from version to version."""
+        parts: list[Any] = [self._checkpoint.version(), language or "en", self._prompt]
+        adjustments = dict(self.framing.adjustments)
+        if self._bfloat16:
+            parts.append("bfloat16")
+        if self._bfloat16 and self._checkpoint.caps_logits:
+            adjustments["logits"] = "unshifted"
+        if source_language and isinstance(self.framing, TranslationFraming):
+            adjustments["source language"] = source_language
+        if adjustments:
+            parts.append(adjustments)
+        return digest(parts)
+
+    def _loaded_model(self) -> ScoringModel:
+        if self._model is None:
+            self._model = ScoringModel(
+                self._checkpoint, self.framing, self._device, self._steps, self._bfloat16
+            )
+        return self._model
+
+    def _batch(self, table: Table) -> Batch:
+        hypotheses = self._encode(table, np.arange(len(table)))
+        sources = self._encode_sources(table)
+        roots = np.zeros(len(table), np.int64) if sources is None else group_of(table.offsets)
+        return Batch(hypotheses, self.framing.start, self.framing.end, roots, sources)
+
+    def _long_rows(self, table: Table) -> Ints:
+        """The rows that could be too long. A token takes at least a byte."""
+        limit = self._checkpoint.max_length("decoder") or np.inf
+        tokens = table.tokens
+        word_bytes = np.array([len(word.encode()) + 1 for word in tokens.words], np.int32)
+        sizes = group_sums(word_bytes[tokens.ids], tokens.offsets) + len(self._prompt.encode())
+        return np.flatnonzero(sizes + SPARE_TOKENS > limit)
+
+    def _encode(self, table: Table, rows: Ints) -> Tokens:
+        words = table.tokens.take(rows)
+        if not len(rows):
+            return words
+        texts = detokenised(words, self._language) if table.is_tokenised else words.lines()
+        encoded = self.framing.encode(texts)
+        lines = table.hypotheses.line_numbers[rows]
+        self._check_lengths("decoder", encoded.lengths + 1, table.path, lines)
+        return encoded
+
+    def _encode_sources(self, table: Table) -> Tokens | None:
+        if not isinstance(self.framing, TranslationFraming):
+            return None
         if table.sources is None:
             raise InputError(
-                f"hf:{self.name} translates, so it needs the source text; give --source"
+                f"hf:{self._checkpoint.name} translates, so it needs the source text; give --source"
             )
-        tokens = whole_words(Tokens.from_lines(table.sources))
-        texts = (
-            detokenised(tokens, self.source_language) if is_tokenised(tokens) else tokens.lines()
-        )
-        sources = [self.prompt + text for text in texts]
-        lengths = np.array(list(map(len, self.tokenizer(sources)["input_ids"])))
-        self._check_lengths(lengths, "--source", np.arange(len(sources)) + 1)
-        return sources
+        if any(source not in self._source_texts for source in table.sources):
+            texts = _plain_text(table.sources, short_code(self.framing.source_language or "en"))
+            self._source_texts = dict(zip(table.sources, texts, strict=True))
+        encoded = self.framing.encode_sources([self._source_texts[line] for line in table.sources])
+        self._check_lengths("encoder", encoded.lengths, "--source", np.arange(len(encoded)) + 1)
+        return encoded
 
-    def _check_lengths(self, lengths: Ints, path: str, lines: Ints) -> None:
-        limit = getattr(self.config, "max_position_embeddings", None) or np.inf
-        for line in lines[lengths > limit][:1]:
-            problem = f"longer than the {limit} tokens that hf:{self.name} reads; split it"
-            raise InputError.at(path, line, problem)
+    def _check_lengths(self, side: str, lengths: Ints, path: str, lines: Ints) -> None:
+        limit = self._checkpoint.max_length(side)
+        if limit and lengths.max() > limit:
+            problem = f"longer than the {limit} tokens that hf:{self._checkpoint.name} reads"
+            raise InputError.at(path, lines[np.argmax(lengths > limit)], f"{problem}; split it")
 
-    def encode(self, texts: list[str]) -> Tokens:
-        """The model's token numbers, without the first and last special ones."""
-        if self.needs_sources:
-            found = [ids[:-1] for ids in self.tokenizer(text_target=texts)["input_ids"]]
-        else:
-            found = self.tokenizer(
-                [self.prompt + text for text in texts], add_special_tokens=False
-            )["input_ids"]
-        ids = np.fromiter((token for ids in found for token in ids), np.int32)
-        return Tokens([], ids, offsets_of([len(ids) for ids in found]))
 
-    @property
-    def boundaries(self) -> tuple[int, int]:
-        """The tokens that start and end a sentence."""
-        end = self.tokenizer.eos_token_id
-        start = (
-            self.config.decoder_start_token_id
-            if self.needs_sources
-            else self.tokenizer.bos_token_id
-        )
-        if end is None:
-            raise InputError(
-                f"hf:{self.name}: has no end-of-text token; give a model that writes text"
-            )
-        return end if start is None else start, end
-
-    @torch.inference_mode()
-    def log_probabilities(
-        self, pieces: Tokens, sentences: Ints, sources: list[str] | None
-    ) -> Floats:
-        model = self._model_for(pieces)
-        token_bytes = 8 * self.config.num_hidden_layers * self.config.hidden_size
-        scores = np.empty(len(pieces))
-        with progress("scoring", len(pieces), " hypotheses") as bar:
-            for rows in batches(pieces.offsets, CACHE_BYTES[model.device.type] // token_bytes):
-                part = pieces.take(rows)
-                roots = np.zeros(len(part), np.int64)
-                encoded: tuple[Tensor, ...] = ()
-                if sources:
-                    distinct, roots = np.unique(sentences[rows], return_inverse=True)
-                    encoded = self._encoded(model, [sources[sentence] for sentence in distinct])
-                tree = PrefixTree.build(part.ids + 1, part.offsets, roots)
-                edges = self.walk.edge_scores(
-                    model, tree, self.boundaries, roots.max() + 1, encoded
-                )
-                scores[rows] = tree.path_sums(edges[:, None])[:, 0]
-                bar.update(len(part))
-        return scores
-
-    def _encoded(self, model: Any, sources: list[str]) -> tuple[Tensor, ...]:
-        batch = self.tokenizer(sources, padding=True, return_tensors="pt").to(model.device)
-        output = model.get_encoder()(input_ids=batch.input_ids, attention_mask=batch.attention_mask)
-        return output[0], batch.attention_mask
+def _plain_text(lines: list[str], language: str) -> list[str]:
+    tokens = whole_words(Tokens.from_lines(lines))
+    return detokenised(tokens, language) if is_tokenised(tokens) else tokens.lines()

@@ -1,0 +1,137 @@
+"""Opening a checkpoint's config, tokeniser and weights, and refusing one that cannot score text."""
+
+import os
+import pickle
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers.models.auto import modeling_auto
+
+from rescoring.errors import InputError
+from rescoring.files import checksum
+
+CHOOSE_ANOTHER = "give a causal or a sequence-to-sequence language model"
+OTHER_HEAD = re.compile(r"(Classification|QuestionAnswering|MultipleChoice|EncoderModel)$")
+
+
+class Checkpoint:
+    """A model's folder, or its name on the hub. Opening it runs none of its code."""
+
+    def __init__(self, name: str) -> None:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        # Given only pytorch_model.bin, transformers asks an outside service to convert it.
+        os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+        self.name = name
+        self.config = self._load("AutoConfig", "check the name")
+        self._loader = self._choose_loader()
+
+    def error(self, problem: str) -> InputError:
+        """An error that names this model."""
+        return InputError(f"hf:{self.name}: {problem}")
+
+    def version(self) -> list[str]:
+        """What identifies its contents: a folder's checksums, or the hub's commit."""
+        files = sorted(path for path in Path(self.name).glob("*") if path.is_file())
+        if files:
+            return [checksum(path) for path in files]
+        config_file = transformers.utils.cached_file(self.name, "config.json")
+        return [self.name, Path(config_file).parent.name]
+
+    def text_config(self, side: str) -> Any:
+        """The settings of its "encoder" or "decoder", which may be nested in the config."""
+        config = getattr(self.config, side, None) or self.config
+        return getattr(config, "text_config", None) or config
+
+    def max_length(self, side: str) -> int | None:
+        """The most tokens that its "encoder" or "decoder" reads."""
+        config = self.text_config(side)
+        keys = (f"max_{side}_position_embeddings", "max_position_embeddings", "max_seq_len")
+        limits = (getattr(config, key, None) for key in keys)
+        return next(filter(None, limits), None)
+
+    @property
+    def caps_logits(self) -> bool:
+        """Whether it squashes its logits before the softmax, as Gemma 2 does."""
+        settings = self.text_config("decoder").to_dict()
+        return any(
+            value
+            for key, value in settings.items()
+            if re.fullmatch(r"(final_|output_)?logits?_soft_?cap(ping)?", key)
+        )
+
+    def load_tokenizer(self) -> Any:
+        """Its tokeniser."""
+        remedy = "save the tokeniser's files beside the model's"
+        tokenizer = self._load("AutoTokenizer", remedy)
+        # Without the files, transformers makes one that knows little but special tokens.
+        if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+            raise self.error(f"has no tokeniser; {remedy}")
+        return tokenizer
+
+    def load_model(self) -> Any:
+        """The model in float32, from safetensors or else from the tensors in pytorch_model.bin."""
+        model, report = self._load(
+            self._loader,
+            "check that its weights are complete and belong with its config.json",
+            dtype=torch.float32,
+            weights_only=True,
+            attn_implementation=None,  # a config can name a kernel to download and run
+            output_loading_info=True,
+        )
+        parameters = dict(model.named_parameters(remove_duplicate=False))
+        missing = sorted(parameters.keys() & report["missing_keys"])
+        if missing:
+            raise self.error(
+                f"has no weights for {missing[0]}, so its scores would be random; "
+                "give a whole checkpoint, with its language-model head"
+            )
+        return model.eval()
+
+    def _choose_loader(self) -> str:
+        family = self.config.model_type
+        for architecture in self.config.architectures or []:
+            if OTHER_HEAD.search(architecture):
+                raise self.error(f"a {architecture} has no language-model head; {CHOOSE_ANOTHER}")
+        if self.config.is_encoder_decoder:
+            if family in modeling_auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES:
+                return "AutoModelForSeq2SeqLM"
+        elif self._is_masked():
+            raise self.error(
+                "is a masked language model or an encoder, which sees the words that it would "
+                f"predict; {CHOOSE_ANOTHER}"
+            )
+        elif family in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+            return "AutoModelForCausalLM"
+        elif family in modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
+            return "AutoModelForImageTextToText"
+        raise self.error(f"a {family} model does not predict text from text; {CHOOSE_ANOTHER}")
+
+    def _is_masked(self) -> bool:
+        is_decoder = any(getattr(self.config, key, False) for key in ("is_decoder", "causal"))
+        can_mask = self.config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+        return can_mask and not is_decoder
+
+    def _load(self, loader: str, remedy: str, **options: Any) -> Any:
+        try:
+            return getattr(transformers, loader).from_pretrained(
+                self.name, trust_remote_code=False, **options
+            )
+        except pickle.UnpicklingError as error:
+            raise self.error(
+                "its pytorch_model.bin is damaged, or holds objects that could run code; "
+                "give a copy that has only tensors"
+            ) from error
+        except MemoryError:
+            raise
+        except Exception as error:  # each library that reads one of its files has its own kinds
+            if "trust_remote_code" in str(error):
+                raise self.error(
+                    "needs code of its own, which is never run; "
+                    "give a model of a family that transformers has"
+                ) from error
+            reason = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise self.error(f"{reason.rstrip('.')}; {remedy}") from error
