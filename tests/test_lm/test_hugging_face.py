@@ -1,13 +1,27 @@
+"""hf: scores against transformers' own loss, on tiny random models of each family."""
+
+import hashlib
+import json
+import logging
+import random
+import sys
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
+import tqdm
 
+from lm.hf import cache, walk
+from lm.hf.languages import find_tag
+from lm.hf.scorer import HuggingFaceScorer
 from rescoring.devices import has_bfloat16, torch_device
-from tests.helpers import table_of, write
+from rescoring.store import digest
+from tests.helpers import table_of, table_of_texts, write
+from tests.test_lm import tiny_models as tiny
+from tests.test_lm.tiny_models import build
 from wikirescore import InputError, Scoring, score
-
-transformers = pytest.importorskip("transformers")
-pytestmark = pytest.mark.usefixtures("device")
 
 # Each hypothesis as the list has it, and as the model should read it.
 LISTS = [
@@ -22,46 +36,359 @@ LISTS = [
     ],
 ]
 LINES = [f"{n} ||| {text} ||| F= 0" for n, pairs in enumerate(LISTS) for text, _ in pairs]
-SOURCES = ["The boat is not red.", "Here."]
+TEXTS = [[text for _, text in pairs] for pairs in LISTS]
+SOURCES = ["Le bateau n'est pas rouge.", "Ici."]
 
-
-def load(loader, name):
-    try:
-        return transformers.AutoTokenizer.from_pretrained(name), loader.from_pretrained(name).eval()
-    except OSError:
-        pytest.skip(f"{name} cannot be downloaded here")
+# What comes before and after a document, where that is not <s> and </s>.
+BOUNDARIES = {
+    "Qwen chat": ("<|endoftext|>", "<|endoftext|>"),
+    "Qwen3.5": ("<|endoftext|>", "<|endoftext|>"),
+    "SmolLM chat": ("<|endoftext|>", "<|endoftext|>"),
+    "Llama chat": ("<s>", "<|end_of_text|>"),
+    "GLM": ("[gMASK] <sop>", "</s>"),
+    "XGLM": ("</s>", "</s>"),
+    "OPT": ("</s>", "</s>"),
+}
+# French and English, to each multilingual family.
+TAGS = {
+    "mBART cc25": ("fr_XX", "en_XX"),
+    "mBART-50": ("fr_XX", "en_XX"),
+    "M2M100": ("fr", "en"),
+    "NLLB": ("fra_Latn", "eng_Latn"),
+    "NLLB-MoE": ("fra_Latn", "eng_Latn"),
+}
+MAY_NOT_SHARE = {"Mamba", "RWKV", "RecurrentGemma", "Qwen3.5", "NLLB-MoE"}
 
 
 @torch.no_grad()
-def test_a_causal_model_gives_its_own_loss():
-    tokenizer, model = load(transformers.AutoModelForCausalLM, "distilbert/distilgpt2")
-    expected, end = [], tokenizer.eos_token_id
-    for _, text in LISTS[0] + LISTS[1]:
-        ids = torch.tensor([[end, *tokenizer(text).input_ids, end]])
-        expected.append(-model(ids, labels=ids).loss.item() * (ids.shape[1] - 1))
-    found = score(table_of(LINES), "hf:distilbert/distilgpt2").column("HF0.text")
-    np.testing.assert_allclose(found, expected, atol=1e-3)
-    with pytest.raises(InputError, match="list:1: longer than the 1024 tokens"):
-        score(table_of([f"0 ||| {'a ' * 1024} ||| F= 0"]), "hf:distilbert/distilgpt2")
+def causal_losses(model, tokenizer, texts=TEXTS, boundaries=("<s>", "</s>")):
+    before, after = (tokenizer.convert_tokens_to_ids(part.split()) for part in boundaries)
+    scores = []
+    for text in sum(texts, []):
+        ids = torch.tensor([before + tokenizer(text, add_special_tokens=False).input_ids + after])
+        loss = model(input_ids=ids, labels=ids, use_cache=False).loss
+        scores.append(-loss.item() * (ids.shape[1] - 1))
+    return scores
 
 
 @torch.no_grad()
-def test_a_translation_model_gives_its_own_loss():
-    tokenizer, model = load(transformers.AutoModelForSeq2SeqLM, "google-t5/t5-small")
-    prompt, expected = "translate English to German: ", []
-    for source, pairs in zip(SOURCES, LISTS, strict=True):
-        for _, text in pairs:
-            batch = tokenizer(prompt + source, text_target=text, return_tensors="pt")
-            expected.append(-model(**batch).loss.item() * batch.labels.shape[1])
-    table = score(
-        table_of(LINES, source=write("source", SOURCES)),
-        "hf:google-t5/t5-small",
-        scoring=Scoring(prompt=prompt),
-    )
-    np.testing.assert_allclose(table.column("HF0.text"), expected, atol=1e-3)
-    rounded = score(table, f"hf:google-t5/t5-small#{prompt}", scoring=Scoring(bfloat16=True))
-    np.testing.assert_allclose(rounded.column("HF1.text"), expected, rtol=0.02)
-    moved = rounded.column("HF1.text") != table.column("HF0.text")
-    assert set(moved) == {has_bfloat16(torch_device("auto"))}  # emulating it would be slower
+def translation_losses(model, tokenizer, sources=SOURCES, texts=TEXTS):
+    scores = []
+    for source, hypotheses in zip(sources, texts, strict=True):
+        for text in hypotheses:
+            pair = tokenizer(source, text_target=text, return_tensors="pt")
+            loss = model(input_ids=pair.input_ids, labels=pair.labels).loss
+            scores.append(-loss.item() * pair.labels.shape[1])
+    return scores
+
+
+def with_sources(sources=SOURCES, lines=LINES):
+    return table_of(lines, source=write("source", sources))
+
+
+def scores_of(table=None, model="hf:model", **settings):
+    scoring = Scoring(cache=False, **settings)
+    return score(table or with_sources(), model, scoring=scoring).column("HF0.text")
+
+
+def assert_close(scores, expected):
+    np.testing.assert_allclose(scores, expected, atol=1e-3, rtol=0)
+
+
+@pytest.fixture
+def walked(monkeypatch):
+    """The number of hypotheses in each batch that has gone down a prefix tree."""
+    sizes = []
+    tree_scores = walk.tree_scores
+
+    def counted(model, batch, advance):
+        sizes.append(len(batch))
+        return tree_scores(model, batch, advance)
+
+    monkeypatch.setattr(walk, "tree_scores", counted)
+    return sizes
+
+
+@pytest.mark.parametrize("family", tiny.CAUSAL)
+def test_a_causal_model_gives_its_own_loss(family, device, walked):
+    model, tokenizer = build(family)
+    boundaries = BOUNDARIES.get(family, ("<s>", "</s>"))
+    assert_close(scores_of(), causal_losses(model, tokenizer, boundaries=boundaries))
+    assert family in MAY_NOT_SHARE or len(LINES) in walked
+
+
+@pytest.mark.parametrize("family", tiny.TRANSLATING)
+def test_a_translation_model_gives_its_own_loss(family, device, walked):
+    model, tokenizer = build(family)
+    if family in TAGS:
+        tokenizer.src_lang, tokenizer.tgt_lang = TAGS[family]
+    scores = scores_of(language="en", source_language="fr")
+    assert_close(scores, translation_losses(model, tokenizer))
+    assert family in MAY_NOT_SHARE or len(LINES) in walked
+
+
+@torch.no_grad()
+def test_fsmt_reads_hypotheses_in_its_target_vocabulary():
+    model, tokenizer = build("FSMT")
+    target = json.loads(Path("target.json").read_text())
+    labels = torch.tensor([[target["a"], target["b</w>"], target[".</w>"], target["</s>"]]])
+    source = tokenizer("Ici.", return_tensors="pt").input_ids
+    loss = model(source, decoder_input_ids=labels.roll(1), labels=labels).loss
+    assert_close(scores_of(with_sources(["Ici."], ["0 ||| ab. ||| F= 0"])), [-4 * loss.item()])
+
+
+def test_a_translation_ends_even_if_its_tokeniser_writes_no_end():
+    model, _ = build("T5Gemma", tiny.letters())
+    ended = [[f"{text}</s>" for text in texts] for texts in TEXTS]
+    expected = translation_losses(model, tiny.letters(), [SOURCES[0], "</s>"], ended)
+    assert_close(scores_of(with_sources([SOURCES[0], ""])), expected)
+
+
+def test_a_prompt_comes_first():
+    model, tokenizer = build("T5")
+    expected = translation_losses(model, tokenizer, [f"To English, {text}" for text in SOURCES])
+    assert_close(scores_of(prompt="To English, "), expected)
+    assert_close(scores_of(model="hf:model#To English, ", prompt="other"), expected)
     with pytest.raises(InputError, match="give --source"):
-        score(table_of(LINES), "hf:google-t5/t5-small")
+        scores_of(table_of(LINES))
+
+    model, tokenizer = build("GPT-2", folder="causal")
+    prompted = [[f"News, {text}" for text in texts] for texts in TEXTS]
+    assert_close(scores_of(model="hf:causal#News, "), causal_losses(model, tokenizer, prompted))
+
+
+@pytest.mark.parametrize("family", ["Llama", "RWKV", "BART", "NLLB-MoE"])
+def test_shards_and_batches_change_no_score(family, monkeypatch):
+    model, tokenizer = build(family)
+    choose = random.Random(0)
+    words = ["a", "ab", "b", "c"]
+    texts = [
+        [" ".join(choose.choices(words, k=choose.randrange(12))) for _ in range(count)]
+        for count in (6, 0, 1, 9)
+    ]
+    sources = ["a b", "b", "", "c c c c c c"]
+    lines = [f"{n} ||| {text} ||| F= 0" for n, each in enumerate(texts) for text in each]
+    table = with_sources(sources, lines)
+    if family in TAGS:
+        tokenizer.src_lang, tokenizer.tgt_lang = TAGS[family]
+    if family in tiny.CAUSAL:
+        expected = causal_losses(model, tokenizer, texts)
+    else:
+        expected = translation_losses(model, tokenizer, sources, texts)
+
+    scorer = HuggingFaceScorer("model", language="en", source_language="fr")
+    assert_close(scorer.score(table)["text"], expected)
+    monkeypatch.setattr("lm.hf.model.BATCH_BYTES", {"cpu": 15_000, "cuda": 15_000})
+    monkeypatch.setattr("lm.hf.plain.BATCH_TOKENS", {"cpu": 25, "cuda": 25})
+    scorer.expect(table)
+    shards = [scorer.score(table.shard(n, n + 1))["text"] for n in range(len(texts))]
+    assert_close(np.concatenate(shards), expected)
+
+
+# Languages
+
+
+@pytest.mark.parametrize(
+    ("code", "tags", "expected"),
+    [
+        ("de", "eng_Latn deu_Latn", "deu_Latn"),
+        ("deu_latn", "eng_Latn deu_Latn", "deu_Latn"),
+        ("de_de", "eng_Latn deu_Latn", "deu_Latn"),
+        ("deu_latn", "en_XX de_DE", "de_DE"),
+        ("pt-br", "pl_PL pt_XX", "pt_XX"),
+        ("deu", "de en", "de"),
+        ("ar", "arb_Arab arz_Arab", "arb_Arab"),
+        ("no", "nno_Latn nob_Latn", "nob_Latn"),
+        ("nb", "nl no", "no"),
+        ("zh-hant", "zho_Hans zho_Hant", "zho_Hant"),
+        ("zh_hans", ">>cmn_Hans<< >>cmn_Hant<< >>yue<<", ">>cmn_Hans<<"),
+        ("fr", ">>fr<< >>fr_BE<<", ">>fr<<"),
+        ("de", "<2da> <2de>", "<2de>"),
+        ("de", "__deu__ __eng__", "__deu__"),
+    ],
+)
+def test_a_code_finds_its_tag(code, tags, expected):
+    assert find_tag(code, tags.split(), "--lang", "m") == expected
+
+
+@pytest.mark.parametrize(
+    ("languages", "message"),
+    [
+        ({}, "give --source-lang and --lang, "),
+        ({"language": "de"}, "give --source-lang, "),
+        ({"source_language": "fr"}, "give --lang, "),
+        ({"source_language": "fr", "language": "zh"}, "--lang zh could mean zho_hans or zho_hant"),
+        ({"source_language": "fi", "language": "de"}, "no tag for --source-lang fi; .* fra_latn"),
+        ({"source_language": "fr", "language": "de_cyrl"}, "no tag for --lang de_cyrl"),
+    ],
+)
+def test_missing_or_unclear_languages_are_refused(languages, message):
+    build("NLLB")
+    with pytest.raises(InputError, match=message):
+        scores_of(**languages)
+
+
+def test_a_model_for_one_pair_needs_no_flags():
+    model, tokenizer = build("mBART-50", tiny.mbart50(src_lang="fr_XX", tgt_lang="en_XX"))
+    assert_close(scores_of(), translation_losses(model, tokenizer))
+    with pytest.raises(InputError, match="give --source-lang"):
+        scores_of(language="de")
+
+
+@pytest.mark.parametrize("family", ["Marian", "T5"])
+def test_a_source_opens_with_the_tag_of_the_target(family):
+    tags = [">>deu<<", ">>eng<<"] if family == "Marian" else ["<2de>", "<2en>"]
+    tokenizer = tiny.marian(tags) if family == "Marian" else tiny.letters("$A </s>", tags)
+    model, _ = build(family, tokenizer)
+    tagged = [f"{tags[1]} {source}" for source in SOURCES]
+    expected = translation_losses(model, tokenizer, tagged)
+    assert_close(scores_of(language="en"), expected)
+    assert_close(scores_of(prompt=f"{tags[1]} ", language="en"), expected)
+    assert_close(scores_of(with_sources(tagged)), expected)
+    with pytest.raises(InputError, match="several languages; give --lang"):
+        scores_of()
+
+
+@pytest.mark.parametrize("source", ["L'eau est ici ?", "L&apos; eau est ici ?"])
+def test_a_source_is_read_by_its_own_language(source):
+    """French keeps the space before a question mark, and English does not."""
+    model, tokenizer = build("Marian", tiny.marian(source_lang="fr", target_lang="en"))
+    table = with_sources([source], ["0 ||| Is it here ? ||| F= 0"])
+    french = translation_losses(model, tokenizer, ["L'eau est ici ?"], [["Is it here?"]])
+    english = translation_losses(model, tokenizer, ["L'eau est ici?"], [["Is it here?"]])
+    assert_close(scores_of(table), french)
+    assert_close(scores_of(table, source_language="en"), english)
+
+    build("Marian", folder="unknown")
+    assert_close(scores_of(table, "hf:unknown", source_language="fra_latn"), french)
+
+
+# Fingerprints
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "is_kept"),
+    [
+        ("GPT-2", {}, True),
+        ("GPT-2", {"language": "de", "prompt": "a", "bfloat16": True}, True),
+        ("GPT-2", {"source_language": "fr"}, True),
+        ("OPT", {}, True),
+        ("Gemma 2", {}, True),
+        ("T5", {}, True),
+        ("BART", {}, True),
+        ("Marian", {}, True),
+        ("XGLM", {}, False),
+        ("Qwen chat", {}, False),
+        ("Gemma 2", {"bfloat16": True}, False),
+        ("T5", {"source_language": "fr"}, False),
+    ],
+)
+def test_a_fingerprint_differs_from_the_first_releases_only_with_the_scores(
+    family, settings, is_kept
+):
+    build(family)
+    files = sorted(Path("model").iterdir())
+    checksums = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+    parts = [checksums, settings.get("language", "en"), settings.get("prompt", "")]
+    if "bfloat16" in settings:
+        parts.append("bfloat16")
+    assert (HuggingFaceScorer("model", **settings).fingerprint == digest(parts)) == is_kept
+
+
+# Rounding
+
+
+def test_bfloat16_rounds_only_where_the_hardware_has_it(device):
+    build("BART")
+    exact = scores_of()
+    rounded = scores_of(bfloat16=True)
+    np.testing.assert_allclose(rounded, exact, rtol=0.02)
+    assert set(rounded != exact) == {has_bfloat16(torch_device("auto"))}
+
+
+@pytest.mark.parametrize("family", ["Gemma 2", "RecurrentGemma"])
+def test_bfloat16_keeps_a_soft_cap_in_its_place(family, monkeypatch):
+    monkeypatch.setattr("lm.packed.has_bfloat16", lambda device: True)
+    model, tokenizer = build(family)
+    model.get_output_embeddings().weight.data += 3 * torch.randn(16)  # as trained models' rows lean
+    model.save_pretrained("model")
+    np.testing.assert_allclose(scores_of(bfloat16=True), causal_losses(model, tokenizer), rtol=0.02)
+
+
+# When transformers changes
+
+
+def fail(*arguments, **keywords):
+    raise AttributeError("renamed")
+
+
+def forget_parents(layer, rows):
+    layer._resize(len(rows), layer.get_seq_length())
+    layer.values.zero_()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda patch: patch.setitem(sys.modules, "lm.hf.cache", None),
+        lambda patch: patch.setattr(cache.InPlaceLayer, "update", fail),
+        lambda patch: patch.setattr(cache.InPlaceLayer, "reorder_cache", forget_parents),
+        lambda patch: patch.setattr(cache, "_attend", fail),
+    ],
+    ids=["import", "error", "wrong", "attention"],
+)
+def test_a_walk_that_fails_its_trial_is_not_used(damage, monkeypatch, walked):
+    model, tokenizer = build("BART")
+    damage(monkeypatch)
+    assert_close(scores_of(), translation_losses(model, tokenizer))
+    assert len(LINES) not in walked
+
+
+# Long runs
+
+
+@pytest.mark.parametrize("family", ["GPT-2", "RWKV"])
+def test_shards_share_a_progress_bar_that_advances_within_them(family, monkeypatch, caplog, capsys):
+    eager = partial(tqdm.tqdm, miniters=1, bar_format="{n}/{total} ")
+    monkeypatch.setattr("tqdm.tqdm", lambda **given: eager(total=given["total"], mininterval=0))
+    monkeypatch.setattr("lm.hf.plain.BATCH_TOKENS", {"cpu": 1, "cuda": 1})
+    caplog.set_level(logging.INFO, "wikirescore")
+    build(family)
+    table = table_of_texts(["a", "a b", "a b c"], ["b", "b c"])
+    scorer = HuggingFaceScorer("model")
+    capsys.readouterr()
+    scorer.expect(table)
+    scorer.score(table.shard(0, 1))
+    assert capsys.readouterr().err.split() == ["0/5", "1/5", "2/5", "3/5"]
+    scorer.score(table.shard(1, 2))
+    last = capsys.readouterr().err
+    assert last.split()[:2] == ["4/5", "5/5"]
+    assert last.endswith("\n")
+
+
+def test_the_whole_table_decides_the_device_and_how_sources_are_read(monkeypatch):
+    sizes = []
+    monkeypatch.setattr("rescoring.devices._repays_gpu", lambda size: sizes.append(size))
+    model, tokenizer = build("T5")
+    sources = ["Quoi ?", "Un, deux, trois."]  # alone, the first looks tokenised
+    table = with_sources(sources)
+    HuggingFaceScorer("model").score(table)
+    whole = sizes[-1]
+
+    scorer = HuggingFaceScorer("model")
+    scorer.expect(table)
+    scores = scorer.score(table.shard(0, 1))["text"]
+    assert sizes[-1] == whole > 0
+    assert_close(scores, translation_losses(model, tokenizer, sources)[:3])
+
+
+@pytest.mark.parametrize("family", ["GPT-2", "Gemma 3", "BART"])
+def test_text_that_is_too_long_is_refused_before_any_shard(family, monkeypatch):
+    monkeypatch.setattr("lm.hf.scorer.SAMPLE_ROWS", 1)
+    build(family)
+    scorer = HuggingFaceScorer("model")
+    with pytest.raises(InputError, match="list:6: longer than the 64 tokens"):
+        scorer.expect(with_sources(lines=[*LINES, f"1 ||| {'a' * 64} ||| F= 0"]))
+    if family == "BART":
+        with pytest.raises(InputError, match="--source:2: longer than the 64 tokens"):
+            scorer.expect(with_sources(["a", "a" * 63]))

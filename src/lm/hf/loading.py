@@ -51,7 +51,7 @@ class Checkpoint:
         config = self.text_config(side)
         keys = (f"max_{side}_position_embeddings", "max_position_embeddings", "max_seq_len")
         limits = (getattr(config, key, None) for key in keys)
-        return next(filter(None, limits), None)
+        return next((limit for limit in limits if limit and limit > 0), None)  # XLNet's is -1
 
     @property
     def caps_logits(self) -> bool:

@@ -15,6 +15,7 @@ from rescoring.arrays import Floats
 from rescoring.devices import torch_device
 
 BATCH_BYTES = {"cpu": 1 << 30, "cuda": 1 << 32}  # of keys and values, if no prefix were shared
+STATE_TOKENS = 128  # whose keys and values are as large as a recurrent state, such as Mamba's
 
 
 class ScoringModel:
@@ -58,5 +59,7 @@ class ScoringModel:
         token_bytes = 8 * layers * self._model.get_output_embeddings().weight.shape[1]
         # A hypothesis also needs a row of logits.
         row_tokens = 1 + 4 * self._vocabulary_size // token_bytes
+        if "linear_attention" in (getattr(config, "layer_types", None) or ()):
+            row_tokens += STATE_TOKENS
         budget = BATCH_BYTES[self._model.device.type] // token_bytes
         return batches(batch.hypotheses.offsets, budget, row_tokens)

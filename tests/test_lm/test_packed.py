@@ -1,0 +1,54 @@
+"""Packed linear layers against torch's own, also where its private operators fail."""
+
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from lm.packed import can_pack, pack_products
+
+
+@pytest.fixture(autouse=True)
+def unchecked_operators():
+    can_pack.cache_clear()
+    yield
+    can_pack.cache_clear()
+
+
+@torch.no_grad()
+def assert_packing_changes_nothing():
+    torch.manual_seed(0)
+    plain = nn.Sequential(nn.Linear(7, 9), nn.Tanh(), nn.Linear(9, 5, bias=False))
+    packed = copy.deepcopy(plain)
+    pack_products(packed, packed[-1])
+    for shape in ([7], [0, 7], [3, 7], [2, 200, 7]):
+        x = torch.randn(shape)
+        torch.testing.assert_close(packed(x), plain(x))
+
+
+def test_packed_layers_give_the_same_products():
+    assert_packing_changes_nothing()
+    assert can_pack(torch.float32) == torch.backends.mkldnn.is_available()
+
+
+def removed(*arguments):
+    raise AttributeError("no such operator")
+
+
+def without_bias(x, weight, bias, *options):
+    return x @ weight.to_dense().T
+
+
+@pytest.mark.parametrize(
+    ("operator", "replacement"),
+    [
+        ("_reorder_linear_weight", removed),
+        ("_linear_pointwise", lambda x, weight: x),
+        ("_linear_pointwise", without_bias),
+    ],
+)
+def test_an_operator_that_has_changed_is_not_used(operator, replacement, monkeypatch):
+    monkeypatch.setattr(torch.ops.mkldnn, operator, replacement, raising=False)
+    assert_packing_changes_nothing()
+    assert not can_pack(torch.float32)
