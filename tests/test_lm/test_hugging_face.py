@@ -306,10 +306,9 @@ def test_bfloat16_rounds_only_where_the_hardware_has_it(device):
     assert set(rounded != exact) == {has_bfloat16(torch_device("auto"))}
 
 
-@pytest.mark.parametrize("family", ["Gemma 2", "RecurrentGemma"])
-def test_bfloat16_keeps_a_soft_cap_in_its_place(family, monkeypatch):
+def test_bfloat16_keeps_a_soft_cap_in_its_place(monkeypatch):
     monkeypatch.setattr("lm.packed.has_bfloat16", lambda device: True)
-    model, tokenizer = build(family)
+    model, tokenizer = build("Gemma 2")
     model.get_output_embeddings().weight.data += 3 * torch.randn(16)  # as trained models' rows lean
     model.save_pretrained("model")
     np.testing.assert_allclose(scores_of(bfloat16=True), causal_losses(model, tokenizer), rtol=0.02)

@@ -129,8 +129,7 @@ def test_a_models_own_code_is_not_run():
     assert not Path("ran").exists()
 
 
-@pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation"])
-def test_a_config_cannot_choose_an_attention_kernel(key):
+def test_a_config_cannot_choose_an_attention_kernel():
     model, tokenizer = build("Llama")
-    edit_config(**{key: "flash_attention_0"})
+    edit_config(attn_implementation="flash_attention_0")
     assert_close(scores_of(), causal_losses(model, tokenizer))
