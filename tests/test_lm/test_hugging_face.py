@@ -2,16 +2,15 @@
 
 import hashlib
 import json
-import logging
 import random
 import sys
-from functools import partial
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-import tqdm
 
 from lm.hf import cache, walk
 from lm.hf.languages import find_tag
@@ -181,7 +180,7 @@ def test_shards_and_batches_change_no_score(family, monkeypatch):
     monkeypatch.setattr("lm.hf.model.BATCH_BYTES", {"cpu": 15_000, "cuda": 15_000})
     monkeypatch.setattr("lm.hf.plain.BATCH_TOKENS", {"cpu": 25, "cuda": 25})
     scorer.expect(table)
-    shards = [scorer.score(table.shard(n, n + 1))["text"] for n in range(len(texts))]
+    shards = [scorer.score(shard)["text"] for shard in table.shards(1)]
     assert_close(np.concatenate(shards), expected)
 
 
@@ -226,6 +225,12 @@ def test_missing_or_unclear_languages_are_refused(languages, message):
     build("NLLB")
     with pytest.raises(InputError, match=message):
         scores_of(**languages)
+
+
+def test_a_tokeniser_whose_tag_cannot_be_set_is_refused():
+    build("BART", tiny.letters("eng_Latn $A </s>", tiny.NLLB_TAGS))
+    with pytest.raises(InputError, match="tags every text as eng_Latn"):
+        scores_of(language="de", source_language="fr")
 
 
 def test_a_model_for_one_pair_needs_no_flags():
@@ -332,9 +337,8 @@ def forget_parents(layer, rows):
         lambda patch: patch.setitem(sys.modules, "lm.hf.cache", None),
         lambda patch: patch.setattr(cache.InPlaceLayer, "update", fail),
         lambda patch: patch.setattr(cache.InPlaceLayer, "reorder_cache", forget_parents),
-        lambda patch: patch.setattr(cache, "_attend", fail),
     ],
-    ids=["import", "error", "wrong", "attention"],
+    ids=["import", "error", "wrong"],
 )
 def test_a_walk_that_fails_its_trial_is_not_used(damage, monkeypatch, walked):
     model, tokenizer = build("BART")
@@ -343,26 +347,25 @@ def test_a_walk_that_fails_its_trial_is_not_used(damage, monkeypatch, walked):
     assert len(LINES) not in walked
 
 
+def test_a_walk_goes_on_without_sharing_sources_if_only_that_fails(monkeypatch, walked):
+    model, tokenizer = build("BART")
+    monkeypatch.setattr(cache, "_attend", fail)
+    assert_close(scores_of(), translation_losses(model, tokenizer))
+    assert len(LINES) in walked
+
+
 # Long runs
 
 
 @pytest.mark.parametrize("family", ["GPT-2", "RWKV"])
-def test_shards_share_a_progress_bar_that_advances_within_them(family, monkeypatch, caplog, capsys):
-    eager = partial(tqdm.tqdm, miniters=1, bar_format="{n}/{total} ")
-    monkeypatch.setattr("tqdm.tqdm", lambda **given: eager(total=given["total"], mininterval=0))
+def test_progress_advances_within_a_batch(family, monkeypatch):
+    steps = []
+    bar = SimpleNamespace(update=steps.append)
+    monkeypatch.setattr("lm.hf.scorer.progress", lambda *arguments: nullcontext(bar))
     monkeypatch.setattr("lm.hf.plain.BATCH_TOKENS", {"cpu": 1, "cuda": 1})
-    caplog.set_level(logging.INFO, "wikirescore")
     build(family)
-    table = table_of_texts(["a", "a b", "a b c"], ["b", "b c"])
-    scorer = HuggingFaceScorer("model")
-    capsys.readouterr()
-    scorer.expect(table)
-    scorer.score(table.shard(0, 1))
-    assert capsys.readouterr().err.split() == ["0/5", "1/5", "2/5", "3/5"]
-    scorer.score(table.shard(1, 2))
-    last = capsys.readouterr().err
-    assert last.split()[:2] == ["4/5", "5/5"]
-    assert last.endswith("\n")
+    scores_of(table_of_texts(["a", "a b", "a b c"], ["b c d e"]))
+    assert [step for step in steps if step] == [1, 1, 1, 1]
 
 
 def test_the_whole_table_decides_the_device_and_how_sources_are_read(monkeypatch):
@@ -376,7 +379,7 @@ def test_the_whole_table_decides_the_device_and_how_sources_are_read(monkeypatch
 
     scorer = HuggingFaceScorer("model")
     scorer.expect(table)
-    scores = scorer.score(table.shard(0, 1))["text"]
+    scores = scorer.score(next(table.shards(1)))["text"]
     assert sizes[-1] == whole > 0
     assert_close(scores, translation_losses(model, tokenizer, sources)[:3])
 

@@ -23,7 +23,7 @@ def share_sources(model: Any, undo: ExitStack) -> None:
 
     Closing `undo` gives the model back its own attention.
     """
-    if model.config.is_encoder_decoder and model.config._attn_implementation == "sdpa":
+    if model.config._attn_implementation == "sdpa":
         AttentionInterface.register(SHARING, _attend)
         AttentionMaskInterface.register(SHARING, AttentionMaskInterface()["sdpa"])
         undo.callback(model.set_attn_implementation, "sdpa")

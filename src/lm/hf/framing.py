@@ -85,6 +85,7 @@ class TranslationFraming:
         if side_tags := _side_tags(self._tokenizer):
             self._set_side_tags(side_tags)
         else:
+            self._refuse_fixed_tags()
             self._choose_target_tag()
             self._use_stored_languages()
         self._set_boundaries()
@@ -165,6 +166,16 @@ class TranslationFraming:
         tokenizer.tgt_lang = self.language = target
         if (source, target) != defaults:
             self.adjustments["tags"] = [source, target]
+
+    def _refuse_fixed_tags(self) -> None:
+        """A generic tokeniser that was saved from NLLB's gives both sides one language's tag."""
+        before, after = _added_tokens(self._tokenizer, "text")
+        for token in self._tokenizer.convert_ids_to_tokens(before + after):
+            if SIDE_TAG.fullmatch(token):
+                raise self._checkpoint.error(
+                    f"its tokeniser tags every text as {token}; in its tokenizer_config.json, "
+                    "set tokenizer_class to its family's own, such as NllbTokenizer"
+                )
 
     def _choose_target_tag(self) -> None:
         if self._checkpoint.config.model_type not in ("marian", "t5"):

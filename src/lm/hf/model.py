@@ -34,7 +34,7 @@ class ScoringModel:
             trial = trial_batch(framing, self._vocabulary_size, model.config.is_encoder_decoder)
             if sees_ahead(model, trial):
                 raise checkpoint.error(f"sees the words that it would predict; {CHOOSE_ANOTHER}")
-            self.scoring_pass = choose_pass(model, trial)
+            self._scoring_pass = choose_pass(model, trial)
         pack_products(model, output, bfloat16, checkpoint.caps_logits)
 
     @torch.inference_mode()
@@ -43,7 +43,7 @@ class ScoringModel:
         self._check_tokens(batch.hypotheses.ids.max(initial=0))
         scores = np.empty(len(batch))
         for rows in self._batches(batch):
-            scores[rows] = self.scoring_pass(self._model, batch.take(rows), advance)
+            scores[rows] = self._scoring_pass(self._model, batch.take(rows), advance)
         return scores
 
     def _check_tokens(self, highest: int) -> None:

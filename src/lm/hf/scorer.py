@@ -1,6 +1,5 @@
 """Hugging Face causal and sequence-to-sequence models as scorers."""
 
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from rescoring.progress import progress
 from rescoring.store import digest
 from rescoring.subwords import whole_words
 from rescoring.table import Table
-from rescoring.text import detokenised, is_tokenised
+from rescoring.text import detokenised
 from rescoring.tokens import Tokens
 
 SAMPLE_ROWS = 500  # to estimate the size of a job
@@ -51,58 +50,35 @@ class HuggingFaceScorer:
         self.framing: CausalFraming | TranslationFraming
         if checkpoint.config.is_encoder_decoder:
             self.framing = TranslationFraming(checkpoint, prompt, language, source_language)
-            self._language = short_code(self.framing.language or "en")
+            self.language = short_code(self.framing.language or "en")
         else:
             self.framing = CausalFraming(checkpoint, prompt)
-            self._language = short_code(language or "en")
+            self.language = short_code(language or "en")
         self.fingerprint = self._fingerprint(language, source_language)
-
         self._model: ScoringModel | None = None
-        # What `expect` learns of a table, for its shards.
-        self._steps = 0.0
-        self._source_texts: dict[str, str] = {}
-        self._rows_left = 0
-        self._bar: Any = None
-        self._open_bar = ExitStack()
+        self._steps: float | None = None  # how many tokens the model will compute in all
 
     def expect(self, table: Table) -> None:
-        """Prepare to score this table, whole or in shards that together have all its rows.
-
-        Text that is too long is refused now. The whole table decides the device and how its
-        sources are read, and its shards share a progress bar.
-        """
-        self._open_bar.close()
-        self._rows_left = 0
-        self._source_texts = {}
+        """Before this table comes in shards, refuse text that is too long, and size the job."""
         if not len(table):
             return
         self._encode_sources(table)
         self._encode(table, self._long_rows(table))
         sample = self._encode(table, np.arange(min(len(table), SAMPLE_ROWS)))
-        self._steps = len(table) * (sample.lengths.mean() + 1) / sharing(sample)
-        self._rows_left = len(table)
-        self._bar = None
+        self._steps = _steps(sample) * len(table) / len(sample)
 
     def score(self, table: Table) -> dict[str, Floats]:
         """The columns `text` and `tokens`."""
         if not len(table):
             return {"text": np.empty(0), "tokens": np.empty(0)}
-        try:
-            if len(table) > self._rows_left:
-                self.expect(table)
-            batch = self._batch(table)
-            model = self._loaded_model()
-            if self._bar is None:
-                bar = progress("scoring", self._rows_left, " hypotheses")
-                self._bar = self._open_bar.enter_context(bar)
-            scores = model.log_probabilities(batch, self._bar.update)
-            self._rows_left -= len(table)
-        except BaseException:
-            self._rows_left = 0
-            raise
-        finally:
-            if not self._rows_left:
-                self._open_bar.close()
+        batch = self._batch(table)
+        if self._model is None:
+            steps = self._steps or _steps(batch.hypotheses)
+            self._model = ScoringModel(
+                self._checkpoint, self.framing, self._device, steps, self._bfloat16
+            )
+        with progress("scoring", len(table), " hypotheses") as bar:
+            scores = self._model.log_probabilities(batch, bar.update)
         return {"text": scores, "tokens": batch.hypotheses.lengths.astype(np.float64)}
 
     def _fingerprint(self, language: str | None, source_language: str | None) -> str:
@@ -118,13 +94,6 @@ class HuggingFaceScorer:
         if adjustments:
             parts.append(adjustments)
         return digest(parts)
-
-    def _loaded_model(self) -> ScoringModel:
-        if self._model is None:
-            self._model = ScoringModel(
-                self._checkpoint, self.framing, self._device, self._steps, self._bfloat16
-            )
-        return self._model
 
     def _batch(self, table: Table) -> Batch:
         hypotheses = self._encode(table, np.arange(len(table)))
@@ -144,7 +113,7 @@ class HuggingFaceScorer:
         words = table.tokens.take(rows)
         if not len(rows):
             return words
-        texts = detokenised(words, self._language) if table.is_tokenised else words.lines()
+        texts = detokenised(words, self.language) if table.is_tokenised else words.lines()
         encoded = self.framing.encode(texts)
         lines = table.hypotheses.line_numbers[rows]
         self._check_lengths("decoder", encoded.lengths + 1, table.path, lines)
@@ -157,10 +126,12 @@ class HuggingFaceScorer:
             raise InputError(
                 f"hf:{self._checkpoint.name} translates, so it needs the source text; give --source"
             )
-        if any(source not in self._source_texts for source in table.sources):
-            texts = _plain_text(table.sources, short_code(self.framing.source_language or "en"))
-            self._source_texts = dict(zip(table.sources, texts, strict=True))
-        encoded = self.framing.encode_sources([self._source_texts[line] for line in table.sources])
+        words = whole_words(Tokens.from_lines(table.sources))
+        if table.source_conventions.is_tokenised():
+            texts = detokenised(words, short_code(self.framing.source_language or "en"))
+        else:
+            texts = words.lines()
+        encoded = self.framing.encode_sources(texts)
         self._check_lengths("encoder", encoded.lengths, "--source", np.arange(len(encoded)) + 1)
         return encoded
 
@@ -171,6 +142,6 @@ class HuggingFaceScorer:
             raise InputError.at(path, lines[np.argmax(lengths > limit)], f"{problem}; split it")
 
 
-def _plain_text(lines: list[str], language: str) -> list[str]:
-    tokens = whole_words(Tokens.from_lines(lines))
-    return detokenised(tokens, language) if is_tokenised(tokens) else tokens.lines()
+def _steps(hypotheses: Tokens) -> float:
+    """About how many edges their prefix tree has."""
+    return (len(hypotheses.ids) + len(hypotheses)) / sharing(hypotheses)

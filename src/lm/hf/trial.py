@@ -37,15 +37,18 @@ def sees_ahead(model: Any, batch: Batch) -> bool:
 def choose_pass(model: Any, batch: Batch) -> ScoringPass:
     """The walk down a prefix tree if it agrees with the plain pass, and else the plain pass."""
     expected = plain_scores(model, batch, _ignore)
-    # Another family's cache, or another version's, can fail in any way, even on import.
-    with ExitStack() as undo, suppress(Exception):
-        from lm.hf.cache import share_sources
-        from lm.hf.walk import tree_scores
+    choices = [False] if batch.sources is None else [True, False]
+    for shares_sources in choices:
+        # Another family's cache, or another version's, can fail in any way, even on import.
+        with ExitStack() as undo, suppress(Exception):
+            from lm.hf.cache import share_sources
+            from lm.hf.walk import tree_scores
 
-        share_sources(model, undo)
-        if np.allclose(tree_scores(model, batch, _ignore), expected, rtol=TOLERANCE, atol=0):
-            undo.pop_all()
-            return tree_scores
+            if shares_sources:
+                share_sources(model, undo)
+            if np.allclose(tree_scores(model, batch, _ignore), expected, rtol=TOLERANCE, atol=0):
+                undo.pop_all()
+                return tree_scores
     return plain_scores
 
 

@@ -5,6 +5,10 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from rescoring.checks.lists import list_problems
+from rescoring.checks.problems import enforce
+from rescoring.checks.references import reference_problems
+from rescoring.conventions import Conventions
 from rescoring.errors import InputError, check_choice
 from rescoring.files import AnyPath, read_lines
 from rescoring.metrics.metric import Metric
@@ -13,20 +17,30 @@ from rescoring.settings import METRICS, Matching
 from rescoring.subwords import whole_words
 from rescoring.table import Table, best_rows
 from rescoring.tokens import Tokens
-from tuning.significance import bootstrap_p, bootstrap_scores, interval, randomisation_p
-from wikirescore.api.lists import Nbest, Paths, as_list, read_nbest, settle_first_id, warn
+from tuning.significance import (
+    bootstrap_p,
+    bootstrap_scores,
+    interval,
+    percentile_p,
+    randomisation_p,
+)
+from wikirescore.api.lists import Nbest, Paths, as_list, read_nbest, settle_first_id
 
 
 class Comparison(msgspec.Struct, frozen=True):
+    """How a system differs from a baseline. With several runs, their means are compared."""
+
     baseline: float
-    difference: float
-    interval: tuple[float, float]
+    difference: float  # the score less the baseline's, so a better error rate is negative
+    interval: tuple[float, float]  # 95%, by the paired bootstrap
+    p: float  # from the same resamples: under 0.05 exactly when the interval excludes 0
+    # sacrebleu's two tests, on the median runs.
     bootstrap_p: float
     randomisation_p: float
 
 
 class Evaluation(msgspec.Struct, frozen=True):
-    """With several runs, the score is their mean, and the tests are on the median run."""
+    """A system's score by one metric. With several runs, the score is their mean."""
 
     metric: str
     signature: str
@@ -37,6 +51,7 @@ class Evaluation(msgspec.Struct, frozen=True):
     deviation: float | None  # between the runs
     comparison: Comparison | None
     oracle: float | None
+    lower_is_better: bool  # as for WER and TER
 
 
 def evaluate(
@@ -73,16 +88,29 @@ def evaluate(
         return whole_words(Tokens.from_lines(aligned(lines, path, count, paths[0])))
 
     runs = [words(*output) for output in outputs]
-    references = References.of(files, runs[0], count, paths[0], matching or Matching())
-    warn(*references.mismatches)
-    table = None if nbest is None else read_nbest(nbest)
-    compared = None if baseline is None else words(baseline, read_lines(baseline))
+    origins: list[object] = list(paths)
+    table = None if nbest is None else settle_first_id(read_nbest(nbest), files[0][1])
+    compared = None
     if table is not None:
-        table = settle_first_id(table, files[0][1])
         aligned(outputs[0][1][:count], paths[0], table.sentence_count, table.path)
         aligned([""] * table.sentence_count, table.path, count, paths[0])
-        if compared is None:
-            compared = table.tokens_of(table.first_choices())
+        enforce(list_problems(table, needs_order=baseline is None))
+        compared = table.tokens_of(table.first_choices())
+        origins.append(table.path)
+    texts = [*runs, *([] if compared is None else [compared])]
+    if baseline is not None:
+        compared = words(baseline, read_lines(baseline))
+        texts.append(compared)
+        origins.append(baseline)
+    matching = matching or Matching()
+    conventions = list(map(Conventions.of, texts))
+    tokenised = None if table is None else table.reading.tokenised
+    references = References.of(files, conventions, count, paths[0], matching, tokenised)
+    enforce(
+        problem
+        for text, origin in zip(texts, origins, strict=True)
+        for problem in reference_problems(text, origin, references, matching.trusted)
+    )
 
     baselines = [] if compared is None else [compared]
     return [
@@ -111,10 +139,13 @@ def evaluate_runs(
     if baselines:
         theirs = _Runs(metric, references, baselines, seed)
         a, b = ours.median, theirs.median
+        # The mean of equal runs can be off in its last bit, which must not count as a difference.
+        differences = (ours.resampled.mean(0) - theirs.resampled.mean(0)).round(12) + 0.0
         comparison = Comparison(
             theirs.mean,
-            ours.mean - theirs.mean,
-            interval(ours.resampled.mean(0) - theirs.resampled.mean(0)),
+            round(ours.mean - theirs.mean, 12) + 0.0,
+            interval(differences),
+            percentile_p(differences),
             bootstrap_p(ours.resampled[a] - theirs.resampled[b], ours.scores[a] - theirs.scores[b]),
             randomisation_p(metric, ours.counts[a], theirs.counts[b], seed),
         )
@@ -131,4 +162,5 @@ def evaluate_runs(
         float(np.std(ours.scores, ddof=1)) if len(runs) > 1 else None,
         comparison,
         oracle,
+        metric.sign < 0,
     )
