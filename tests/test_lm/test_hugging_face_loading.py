@@ -57,6 +57,13 @@ def test_a_folder_without_its_tokeniser_is_refused(family):
         scores_of()
 
 
+@pytest.mark.parametrize("name", ["./absent", "model/model.safetensors"])
+def test_a_path_must_be_a_folder(name):
+    build("GPT-2")
+    with pytest.raises(InputError, match="no such folder"):
+        scores_of(model=f"hf:{name}")
+
+
 def test_another_models_tokeniser_is_refused():
     build("Llama", vocab_size=20)
     with pytest.raises(InputError, match="but it has only 20"):

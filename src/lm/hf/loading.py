@@ -26,6 +26,9 @@ class Checkpoint:
         # Given only pytorch_model.bin, transformers asks an outside service to convert it.
         os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
         self.name = name
+        path = Path(name)
+        if not path.is_dir() and (path.exists() or path.is_absolute() or name.startswith(".")):
+            raise self.error("no such folder; give the one that holds the model's config.json")
         self.config = self._load("AutoConfig", "check the name")
         self._loader = self._choose_loader()
 
