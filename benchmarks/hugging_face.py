@@ -5,7 +5,10 @@ import torch
 from minicons.scorer import IncrementalLMScorer
 
 from benchmarks.common import LISTS, parser, show, timed
-from lm.hf.scorer import HuggingFaceScorer
+from lm.hf.batch import Batch
+from lm.hf.framing import CausalFraming
+from lm.hf.loading import Checkpoint
+from lm.hf.model import ScoringModel
 from rescoring.arrays import ranges
 from rescoring.text import detokenised
 from wikirescore import read_nbest
@@ -28,11 +31,11 @@ def padded_scores(model, pieces, rows, end):
     return (found.double().numpy() * (steps <= part.lengths[:, None])).sum(1)
 
 
-def measure(table, scorer, minicons):
+def measure(table, framing, model, minicons):
     sentences = np.arange(0, table.sentence_count, len(table) // 1000)
     tokens = table.tokens.take(ranges(table.offsets[sentences], np.diff(table.offsets)[sentences]))
     texts = detokenised(tokens, "en")
-    pieces = scorer.encode(texts)
+    pieces = framing.encode(texts)
     order, work = np.argsort(pieces.lengths, kind="stable"), pieces.lengths + 1
 
     def seconds(score, size, count):
@@ -45,18 +48,19 @@ def measure(table, scorer, minicons):
         )
 
     def padded(rows):
-        return padded_scores(minicons.model, pieces, rows, scorer.boundaries[1])
+        return padded_scores(minicons.model, pieces, rows, framing.end)
 
     def by_minicons(rows):
         return minicons.sequence_score([texts[row] for row in rows], bos_token=True, eos_token=True)
 
     expected = padded(order[::100])
-    scorer.log_probabilities(pieces.take(order[:2]), np.zeros(2, int), None)
+    batch = Batch(pieces, framing.start, framing.end, np.zeros(len(pieces), int))
+    model.log_probabilities(batch.take(order[:2]), lambda count: None)
     theirs = {}
     for name, score in (("padded", padded), ("minicons", by_minicons)):
         size = min([4, 8, 16], key=lambda size: seconds(score, size, 2))
         theirs[name] = seconds(score, size, 96 // size)
-    ours, scores = timed(lambda: scorer.log_probabilities(pieces, np.zeros(len(pieces), int), None))
+    ours, scores = timed(lambda: model.log_probabilities(batch, lambda count: None))
     error = (abs(scores[order[::100]] - expected) / work[order[::100]]).max()
     ratios = (f"{name} {taken:.0f} s, {taken / ours:.1f}x" for name, taken in theirs.items())
     show(
@@ -69,9 +73,12 @@ def measure(table, scorer, minicons):
 
 def main():
     data = parser(__doc__).parse_args().data
-    scorer, minicons = HuggingFaceScorer(NAME, "cpu"), IncrementalLMScorer(NAME, "cpu")
+    checkpoint = Checkpoint(NAME)
+    framing = CausalFraming(checkpoint, prompt="")
+    model = ScoringModel(checkpoint, framing, "cpu", steps=0, bfloat16=False)
+    minicons = IncrementalLMScorer(NAME, "cpu")
     for name in LISTS:
-        measure(read_nbest(data / name / "dev.nbest.xz"), scorer, minicons)
+        measure(read_nbest(data / name / "dev.nbest.xz"), framing, model, minicons)
 
 
 if __name__ == "__main__":
