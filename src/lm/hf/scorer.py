@@ -28,7 +28,7 @@ class HuggingFaceScorer:
     """Gives each hypothesis's log-probability, and its length in the model's tokens.
 
     `name` is a folder or a name on the hub. `language` and `source_language` choose a multilingual
-    model's tags, and how tokenised text is joined; they default to the model's own, or English.
+    model's tags, and how tokenised text is joined; they default to the model's own.
     """
 
     kind = "HF"
@@ -128,7 +128,8 @@ class HuggingFaceScorer:
             )
         words = whole_words(Tokens.from_lines(table.sources))
         if table.source_conventions.is_tokenised():
-            texts = detokenised(words, short_code(self.framing.source_language or "en"))
+            language = self.framing.source_language or table.source_conventions.language
+            texts = detokenised(words, short_code(language))
         else:
             texts = words.lines()
         encoded = self.framing.encode_sources(texts)
