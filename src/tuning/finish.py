@@ -5,9 +5,11 @@ they are, such weights lose to the decoder. So two numbers are chosen on the cor
 ranker's share, and a length bonus.
 """
 
+from itertools import product
+
 import numpy as np
 
-from rescoring.arrays import Floats
+from rescoring.arrays import Floats, Ints
 from rescoring.metrics.formulas import merits
 from tuning.problem import Problem
 
@@ -19,25 +21,29 @@ STANDARD_ERRORS = 1.0
 def finish(problem: Problem, ranker: Floats) -> Floats:
     """The mixture whose gain over the start is largest, less its standard error."""
     step = problem.normalised(ranker) - problem.start
-    grid = (
-        problem.start + SHARES[:, None, None] * step + BONUSES[:, None] * problem.length_direction
-    )
-    candidates = problem.clip(grid.reshape(-1, len(step)))
-    counts = problem.counts[problem.winners(np.vstack([problem.start, candidates]))]
-    sums = counts.sum(1, np.float64)
-    found = merits(problem.formula, sums)
-    gains = found[1:] - found[0]
-    errors = np.array([_standard_error(problem.formula, other, counts[0]) for other in counts[1:]])
+    grid = list(product(SHARES, BONUSES))
+
+    def mixture(share: float, bonus: float) -> Floats:
+        return problem.clip(problem.start + share * step + bonus * problem.length_direction)
+
+    start_merit, start_jackknife = _jackknife(problem, problem.winners(problem.start)[0])
+    gains = np.empty(len(grid))
+    errors = np.empty(len(grid))
+    for number, winners in enumerate(problem.each_winners(mixture(*point) for point in grid)):
+        merit, jackknife = _jackknife(problem, winners)
+        gains[number] = merit - start_merit
+        errors[number] = np.std(jackknife - start_jackknife) * np.sqrt(len(winners) - 1)
     # The corpus score is jagged. Its average over neighbouring mixtures says more about new text.
-    assured = _blurred((gains - STANDARD_ERRORS * errors).reshape(grid.shape[:2])).ravel()
+    assured = _blurred((gains - STANDARD_ERRORS * errors).reshape(len(SHARES), -1)).ravel()
     assured[gains <= 0] = 0
-    return candidates[assured.argmax()] if assured.max() > 0 else problem.start
+    return mixture(*grid[assured.argmax()]) if assured.max() > 0 else problem.start
 
 
-def _standard_error(formula: int, counts: Floats, baseline: Floats) -> float:
-    """Of the difference between two corpus scores, by the jackknife over sentences."""
-    without_one = [merits(formula, rows.sum(0, np.float64) - rows) for rows in (counts, baseline)]
-    return float(np.std(without_one[0] - without_one[1]) * np.sqrt(len(counts) - 1))
+def _jackknife(problem: Problem, winners: Ints) -> tuple[float, Floats]:
+    """The corpus merit of these rows, and what it is without each sentence."""
+    counts = problem.counts.take(winners, axis=0)
+    sums = counts.sum(0, np.float64)
+    return merits(problem.formula, sums[None])[0], merits(problem.formula, sums - counts)
 
 
 def _blurred(values: Floats) -> Floats:

@@ -17,21 +17,25 @@ def listnet(problem: Problem, settings: Tuning) -> Floats:
     return finish(problem, fit_softmax(problem, PENALTY))
 
 
-def fit_softmax(problem: Problem, penalty: float) -> Floats:
+def fit_softmax(problem: Problem, penalty: float, repeats: Floats | None = None) -> Floats:
     """Minimise the lists' summed cross-entropy plus penalty * |w|² / 2, which is convex.
+
+    `repeats` has, for each row, how many times its list counts. The default is once.
 
     Uses conjugate gradients, preconditioned by the curvature at zero. The loss itself hardly
     moves when the gains are close, so the search is judged by the gradient alone.
     """
+    if repeats is None:
+        repeats = np.ones(len(problem.gains))
     parts, free, dense = problem.parts(), problem.free, len(problem.lists.dense)
     targets = np.zeros(len(problem.gains))
     list(in_parallel(lambda part: _softmaxes(part, problem.gains, targets), parts))
-    curvatures = list(in_parallel(lambda part: _curvature(part, len(free)), parts))
+    curvatures = list(in_parallel(lambda part: _curvature(part, repeats, len(free)), parts))
     block, diagonal = (np.sum(pieces, axis=0) for pieces in zip(*curvatures, strict=True))
     inverse = np.linalg.inv(block * np.outer(free[:dense], free[:dense]) + penalty * np.eye(dense))
 
     def gradient_at(weights: Floats) -> Floats:
-        pieces = in_parallel(lambda part: _gradient(part, weights, targets), parts)
+        pieces = in_parallel(lambda part: _gradient(part, repeats, weights, targets), parts)
         return (sum(pieces) + penalty * weights) * free
 
     def preconditioned(gradient: Floats) -> Floats:
@@ -73,14 +77,14 @@ def _softmaxes(lists: Lists, values: Floats, out: Floats) -> None:
 
 
 @vector_kernel
-def _gradient(lists: Lists, weights: Floats, targets: Floats) -> Floats:
+def _gradient(lists: Lists, repeats: Floats, weights: Floats, targets: Floats) -> Floats:
     gradient, errors = np.zeros(len(weights)), list_buffer(lists)
     offsets, columns, values = lists.sparse
     for sentence in range(len(lists.starts)):
         start, count = lists.starts[sentence], score_list(lists, sentence, weights, errors)
         _softmax(errors[:count])
         for i in range(count):
-            errors[i] -= targets[start + i]
+            errors[i] = (errors[i] - targets[start + i]) * repeats[start]
             for k in range(offsets[start + i], offsets[start + i + 1]):
                 gradient[columns[k]] += errors[i] * values[k]
         for feature in range(len(lists.dense)):
@@ -92,7 +96,7 @@ def _gradient(lists: Lists, weights: Floats, targets: Floats) -> Floats:
 
 
 @vector_kernel
-def _curvature(lists: Lists, size: int) -> tuple[Floats, Floats]:
+def _curvature(lists: Lists, repeats: Floats, size: int) -> tuple[Floats, Floats]:
     """At zero weights: the Hessian's dense block, and a bound on the rest of its diagonal."""
     dense, (offsets, columns, values) = lists.dense, lists.sparse
     block, diagonal = np.zeros((len(dense), len(dense))), np.zeros(size)
@@ -103,7 +107,7 @@ def _curvature(lists: Lists, size: int) -> tuple[Floats, Floats]:
                 total = 0.0
                 for i in range(count):
                     total += dense[a, np.uint64(start + i)] * dense[b, np.uint64(start + i)]
-                block[a, b] = block[b, a] = block[a, b] + total / count
+                block[a, b] = block[b, a] = block[a, b] + repeats[start] * total / count
         for k in range(offsets[start], offsets[start + count]):
-            diagonal[columns[k]] += values[k] ** 2 / count
+            diagonal[columns[k]] += repeats[start] * values[k] ** 2 / count
     return block, diagonal

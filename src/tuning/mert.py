@@ -32,7 +32,7 @@ def mert(problem: Problem, settings: Tuning) -> Floats:
         for weights in spread(Search.ascend, search, starts):
             ends.append(weights)
             bar.update()
-    return problem.no_worse_than_start(ends[problem.merits(np.array(ends)).argmax()])
+    return problem.no_worse_than_start(ends[problem.merits(ends).argmax()])
 
 
 class Search:

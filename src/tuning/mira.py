@@ -29,7 +29,7 @@ def mira(problem: Problem, settings: Tuning) -> Floats:
         bounds = (problem.lower, problem.upper)
         average += _epoch(lists, counts, gains, order, weights, background, *bounds)
         averages.append(problem.clip(average / (epoch + 1)))
-    return problem.no_worse_than_start(averages[problem.merits(np.array(averages)).argmax()])
+    return problem.no_worse_than_start(averages[problem.merits(averages).argmax()])
 
 
 @kernel

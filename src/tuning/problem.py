@@ -1,6 +1,8 @@
 """What a tuner sees: scaled features, metric counts, and the rows of each sentence."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,9 @@ from rescoring.compiled import helper, kernel
 from rescoring.metrics.formulas import merits
 from rescoring.sparse import SparseRows
 from rescoring.threads import in_parallel
+
+# The most winners, or weights, that a batch of weight vectors holds.
+BATCH_CELLS = 1 << 20
 
 
 class Lists(NamedTuple):
@@ -66,11 +71,19 @@ class Problem:
         weights = np.atleast_2d(weights)
         return np.hstack(list(in_parallel(lambda part: _winners(part, weights), self.parts())))
 
-    def merits(self, weights: Floats) -> Floats:
-        return self.merits_of(self.winners(weights))
+    def each_winners(self, weights: Iterable[Floats]) -> Iterator[Ints]:
+        """The best row of each sentence under each weight vector in turn, in bounded memory."""
+        size = max(1, BATCH_CELLS // max(self.sentence_count, len(self.start)))
+        remaining = iter(weights)
+        while batch := list(islice(remaining, size)):
+            yield from self.winners(np.array(batch))
 
-    def merits_of(self, winners: Ints) -> Floats:
-        return merits(self.formula, self.counts[winners].sum(1, np.float64))
+    def merits(self, weights: Iterable[Floats]) -> Floats:
+        return self.merits_of(self.each_winners(weights))
+
+    def merits_of(self, winners: Iterable[Ints]) -> Floats:
+        sums = [self.counts.take(rows, axis=0).sum(0, np.float64) for rows in winners]
+        return merits(self.formula, np.array(sums))
 
     def clip(self, weights: Floats) -> Floats:
         return weights.clip(self.lower, self.upper)

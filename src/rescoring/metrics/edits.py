@@ -6,7 +6,7 @@ TER is defined by its search. The limits and the order of preference here are sa
 import numpy as np
 
 from rescoring.arrays import Bools, Ints
-from rescoring.compiled import kernel
+from rescoring.compiled import helper, kernel
 from rescoring.metrics.metric import Pairing
 
 MAX_BLOCK, MAX_DISTANCE, MAX_TRIALS, BEAM = 10, 50, 1000, 25
@@ -21,55 +21,81 @@ def count_edits(pairing: Pairing, edits: Ints, shifts: bool) -> None:
             words, fewest = ids[offsets[row] : offsets[row + 1]].copy(), FAR
             for number in range(sentence * each, (sentence + 1) * each):
                 reference = reference_ids[bounds[number] : bounds[number + 1]]
-                fewest = min(fewest, _edits(words, reference, shifts))
+                count = _ter_edits(words, reference) if shifts else _levenshtein(words, reference)
+                fewest = min(fewest, count)
             edits[row, 0] = fewest
 
 
 @kernel
-def _edits(words: Ints, reference: Ints, shifts: bool) -> int:
-    costs = np.full((len(words) + 1, len(reference) + 1), FAR, np.int32)
-    costs[0] = np.arange(len(reference) + 1)
-    if not shifts:
-        return _fill(costs, words, reference, 0, FAR)
-    steepness = len(reference) / max(1, len(words)) / 2
-    beam = int(np.ceil(steepness + BEAM)) if steepness > BEAM else BEAM
+def _levenshtein(words: Ints, reference: Ints) -> int:
+    costs = np.arange(len(reference) + 1)  # one row at a time
+    for word in words:
+        diagonal = costs[0]
+        costs[0] = left = diagonal + 1
+        for j in range(len(reference)):
+            above = costs[j + 1]
+            costs[j + 1] = left = min(above + 1, diagonal + (word != reference[j]), left + 1)
+            diagonal = above
+    return costs[-1]
+
+
+@kernel
+def _ter_edits(words: Ints, reference: Ints) -> int:
+    slope = len(reference) / max(1, len(words))
+    beam = int(np.ceil(slope / 2 + BEAM)) if slope / 2 > BEAM else BEAM
+    # Only a band round the diagonal is kept, with room for the cells that the next row reads.
+    width = min(len(reference), 2 * beam + int(slope) + 1) + 2
+    costs = np.full((len(words) + 1, width), FAR, np.int32)
+    costs[0, 1:] = np.arange(width - 1)
     made = trials = 0
     while True:
         distance = _fill(costs, words, reference, 0, beam)
-        gain, shifted, trials = _best_shift(costs, words, reference, beam, trials)
+        gain, shifted, trials = _best_shift(costs, distance, words, reference, beam, trials)
         if gain <= 0 or trials >= MAX_TRIALS:
             return made + distance
         words, made = shifted, made + 1
+
+
+@helper
+def _origin(i: int, slope: float, beam: int) -> int:
+    """The cost of i words against j reference words is at costs[i, j - origin]."""
+    return max(0, int(i * slope) - beam) - 1
 
 
 @kernel
 def _fill(costs: Ints, words: Ints, reference: Ints, known: int, beam: int) -> int:
     """The distance, within a band round the diagonal. The first known + 1 rows are up to date."""
     slope = len(reference) / max(1, len(words))
+    origin = _origin(known, slope, beam)
     for i in range(known + 1, len(words) + 1):
-        centre = int(np.floor(i * slope))
-        end = len(reference) + 1 if i == len(words) else min(len(reference) + 1, centre + beam)
+        origin_above = origin
+        origin = _origin(i, slope, beam)
         left = FAR
-        for j in range(max(0, centre - beam), end):
-            cost = min(costs[i - 1, j] + 1, FAR)
+        for j in range(origin + 1, min(len(reference) + 1, int(i * slope) + beam)):
+            above = j - origin_above
+            cost = min(costs[i - 1, np.uint64(above)] + 1, FAR)
             if j:
-                cost = min(cost, costs[i - 1, j - 1] + (words[i - 1] != reference[j - 1]))
-            costs[i, j] = left = min(cost, left + 1)
-    return costs[-1, -1]
+                differs = words[i - 1] != reference[j - 1]
+                cost = min(cost, costs[i - 1, np.uint64(above - 1)] + differs)
+            costs[i, np.uint64(j - origin)] = left = min(cost, left + 1)
+    return costs[-1, len(reference) - origin]
 
 
 @kernel
-def _alignment(costs: Ints, words: Ints, reference: Ints) -> tuple[Ints, Bools, Bools]:
+def _alignment(costs: Ints, words: Ints, reference: Ints, beam: int) -> tuple[Ints, Bools, Bools]:
     """For each reference word, the place after its partner; and the wrong words of each side."""
     after = np.zeros(len(reference) + 1, np.int64)
     wrong, missed = np.ones(len(words), np.bool_), np.ones(len(reference), np.bool_)
     i, j = len(words), len(reference)
+    slope = len(reference) / max(1, len(words))
     while j:
+        cost = costs[i, j - _origin(i, slope, beam)]
+        above = j - _origin(i - 1, slope, beam)
         differs = i > 0 and words[i - 1] != reference[j - 1]
-        if i and costs[i, j] == costs[i - 1, j - 1] + differs:
+        if i and cost == costs[i - 1, above - 1] + differs:
             after[j], wrong[i - 1], missed[j - 1] = i, differs, differs
             i, j = i - 1, j - 1
-        elif i and costs[i, j] == costs[i - 1, j] + 1:
+        elif i and cost == costs[i - 1, above] + 1:
             i -= 1
         else:
             after[j] = i
@@ -79,9 +105,9 @@ def _alignment(costs: Ints, words: Ints, reference: Ints) -> tuple[Ints, Bools, 
 
 @kernel
 def _best_shift(
-    costs: Ints, words: Ints, reference: Ints, beam: int, trials: int
+    costs: Ints, distance: int, words: Ints, reference: Ints, beam: int, trials: int
 ) -> tuple[int, Ints, int]:
-    after, wrong, missed = _alignment(costs, words, reference)
+    after, wrong, missed = _alignment(costs, words, reference, beam)
     best, best_words, trial_costs, fresh = (-FAR, 0, 0, 0), words, costs.copy(), len(words)
     for start in range(len(words)):
         for match in range(
@@ -104,7 +130,7 @@ def _best_shift(
                     if unchanged > fresh:
                         trial_costs[fresh : unchanged + 1] = costs[fresh : unchanged + 1]
                     fresh = unchanged
-                    gain = costs[-1, -1] - _fill(trial_costs, shifted, reference, unchanged, beam)
+                    gain = distance - _fill(trial_costs, shifted, reference, unchanged, beam)
                     trials += 1
                     if (gain, size, -start, -target) > best:
                         best, best_words = (gain, size, -start, -target), shifted
