@@ -5,8 +5,10 @@ PIP := $(BIN)/python -m pip install --quiet
 # A release whose CPU build is installed where there is no GPU. Any torch from 2.11 works.
 CPU_TORCH := torch==2.13.0+cpu
 CPU_INDEX := https://download.pytorch.org/whl/cpu
+KENLM_VERSION := 0.3.0
+KENLM_SOURCE := $(VENV)/kenlm-$(KENLM_VERSION)
 
-.PHONY: install demo test lint
+.PHONY: install kenlm demo test lint
 
 install: $(VENV)/installed
 
@@ -31,8 +33,19 @@ $(VENV)/installed: setup.cfg
 		$(PIP) --no-deps --index-url $(CPU_INDEX) '$(CPU_TORCH)'; \
 	fi
 	$(PIP) --editable .
-	$(PIP) --editable '.[kenlm]' || echo "kenlm did not compile; all but n-gram scoring works"
+	$(MAKE) kenlm || echo "kenlm did not compile; all but n-gram scoring works"
 	touch $@
+
+# From Python 3.13 the extra is empty: kenlm compiles only once Cython has written its C++ again.
+kenlm:
+	$(PIP) --editable '.[kenlm]'
+	$(BIN)/python -c 'import kenlm' 2>/dev/null || { \
+		$(PIP) cython && \
+		$(BIN)/python -m pip download --quiet --no-deps --dest $(VENV) kenlm==$(KENLM_VERSION) && \
+		tar xf $(KENLM_SOURCE).tar.gz -C $(VENV) && \
+		$(BIN)/cython -3 --cplus $(KENLM_SOURCE)/python/kenlm.pyx && \
+		$(PIP) $(KENLM_SOURCE); \
+	}
 
 $(VENV)/installed-dev: $(VENV)/installed
 	$(PIP) --editable '.[dev,hf,cluster,reasoning]'

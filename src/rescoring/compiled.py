@@ -1,7 +1,10 @@
 """How loops are compiled, and the hash table and tally that they share."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,6 +14,7 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 
 from rescoring.arrays import Ints
+from rescoring.progress import log
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -18,7 +22,7 @@ FREE = -1
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """numba's cache of compiled code, with two changes, for which setup.cfg bounds its version."""
+    """numba's cache of compiled code, with three changes. They are why setup.cfg bounds numba."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """numba would first import its whole compiler, which doubles a command's start-up."""
@@ -31,6 +35,15 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         stamps = sorted(os.stat(path).st_mtime_ns for path in _source_files(self._py_func))
         return *super()._index_key(signature, codegen), tuple(stamps)
 
+    @contextmanager
+    def _guard_against_spurious_io_errors(self) -> Iterator[None]:
+        """numba would stop at a full disk or a damaged entry, though it can compile without."""
+        try:
+            yield
+        except (OSError, EOFError, UnpicklingError):
+            with suppress(OSError):
+                self.flush()  # the index may be damaged, or name code that was never written
+
 
 def _source_files(function: Any) -> set[str]:
     used = (function.__globals__.get(name) for name in function.__code__.co_names)
@@ -40,8 +53,16 @@ def _source_files(function: Any) -> set[str]:
 
 def _compiled(function: F, fastmath: bool) -> F:
     dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
-    dispatcher._cache = _Cache(function)
+    try:
+        dispatcher._cache = _Cache(function)
+    except RuntimeError:  # numba found no folder that it may write to
+        _note_no_cache()
     return cast(F, dispatcher)
+
+
+@cache
+def _note_no_cache() -> None:
+    log.info("loops are compiled on every run; to keep them, set NUMBA_CACHE_DIR to a folder")
 
 
 def kernel(function: F) -> F:

@@ -1,9 +1,16 @@
 """The one exception that a user can put right."""
 
 import importlib
+import sys
 from collections.abc import Collection
 from os import PathLike
 from types import ModuleType
+
+# kenlm 0.3.0 holds C++ from a Cython that predates Python 3.13. Cython can write it again.
+KENLM_FROM_SOURCE = (
+    "pip install cython && pip download --no-deps kenlm==0.3.0 && tar xf kenlm-0.3.0.tar.gz && "
+    "cython -3 --cplus kenlm-0.3.0/python/kenlm.pyx && pip install ./kenlm-0.3.0"
+)
 
 
 class InputError(ValueError):
@@ -14,12 +21,19 @@ class InputError(ValueError):
         return cls(f"{path}:{line}: {problem}")
 
 
+def install_command(module: str) -> str:
+    """The shell command that installs an optional dependency on this version of Python."""
+    if module == "kenlm" and sys.version_info >= (3, 13):
+        return KENLM_FROM_SOURCE
+    return f"pip install {module}"
+
+
 def import_extra(module: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(f"this needs one more package; run pip install {module}") from error
+        raise InputError(f"this needs one more package; run {install_command(module)}") from error
 
 
 def check_choice(what: str, value: str, choices: Collection[str]) -> None:

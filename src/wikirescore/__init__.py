@@ -3,8 +3,12 @@
 Names are imported on first use, so that `import wikirescore` costs nothing.
 """
 
+import warnings
 from importlib import import_module
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
+
+from wikirescore.shadowing import explained, shadowing_message
 
 if TYPE_CHECKING:
     from lm.settings import Architecture as Architecture
@@ -66,12 +70,27 @@ _MODULES = {
 }
 __all__ = sorted(name for names in _MODULES.values() for name in names)
 
+# Not yet an error: a program that never needs the hidden package still works.
+if _SHADOWING := shadowing_message():
+    warnings.warn(_SHADOWING, stacklevel=2)
+
 
 def __getattr__(name: str) -> Any:
     for module, names in _MODULES.items():
         if name in names:
-            return getattr(import_module(module), name)
+            return _load(module, name)
     raise AttributeError(f"module 'wikirescore' has no attribute {name!r}")
+
+
+def _load(module: str, name: str) -> Any:
+    if not _SHADOWING:
+        return getattr(import_module(module), name)
+    # The AttributeError comes when the script itself has the name, and so is run a second time.
+    with explained(_SHADOWING, ImportError, AttributeError):
+        value = getattr(import_module(module), name)
+    if isinstance(value, FunctionType):  # it may import more when it is called
+        return explained(_SHADOWING, ImportError)(value)
+    return value
 
 
 def __dir__() -> list[str]:
