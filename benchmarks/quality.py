@@ -1,6 +1,7 @@
 """Held-out BLEU: tune on each half of a list, rescore the other, and score both together."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from rescoring.tokens import Tokens
 from wikirescore import Tuning, Weights, read_nbest, rescore, score, tune
 
 HALVES = ("dev", "test")
+SEEDS = (1, 2, 3)
 
 
 class Halves:
@@ -62,28 +64,66 @@ class Halves:
         return Halves(self.folder, tables)
 
 
-def moses_tuner(moses, method, seed, known):
-    """Starts from the decoder's weights where the data has them, else from equal ones."""
+def start_weights(table, known):
+    """The decoder's weights where the data has them, else equal ones. A model starts at 0."""
+    return {
+        name: known.get(name, 0 if known or name in table.added else 0.1) for name in table.names
+    }
+
+
+def own_tuner(method):
+    """As `tune` runs by default: from the decoder's ranking, which is a feature, as is length."""
+    return lambda table, refs: tune(table, refs, tuning=Tuning(method=method, folds=0)).weights
+
+
+def own_tuner_like_moses(method, seed, known):
+    """With only the features and the start that Moses's tuners get."""
 
     def tuner(table, references):
-        rows = zip(
-            group_of(table.offsets),
-            table.tokens.lines(),
-            table.features.matrix.tolist(),
-            strict=True,
-        )
-        (moses.folder / "list").write_text(
-            "".join(
-                f"{n} ||| {text} ||| F= {' '.join(map(str, row))} ||| 0\n" for n, text, row in rows
-            )
-        )
-        moses.extract("list", references)
-        start = [
-            known.get(name, 0 if known or name in table.added else 0.1) for name in table.names
-        ]
+        start = Weights(start_weights(table, known))
+        tuning = Tuning(method=method, folds=0, seed=seed)
+        weights = tune(table, references, tuning=tuning, start=start).weights
+        if weights.values.keys() != set(table.names):
+            raise SystemExit(f"not the features that Moses gets: {list(weights.values)}")
+        return weights
+
+    return tuner
+
+
+def moses_tuner(moses, method, seed, known):
+    def tuner(table, references):
+        moses.extract(write_features(moses.folder / "list", table), references)
+        start = list(start_weights(table, known).values())
         return Weights(dict(zip(table.names, getattr(moses, method)(start, seed), strict=True)))
 
     return tuner
+
+
+def write_features(path, table):
+    """A list in which Moses's tuners see each of the table's columns as a dense feature."""
+    rows = zip(
+        group_of(table.offsets), table.tokens.lines(), table.features.matrix.tolist(), strict=True
+    )
+    path.write_text(
+        "".join(f"{n} ||| {text} ||| F= {' '.join(map(str, row))} ||| 0\n" for n, text, row in rows)
+    )
+    return path
+
+
+def compare(halves, methods, known, moses):
+    """Yields each comparison's name and its tuners' scores, as a mean over seeds and its range."""
+
+    def over_seeds(make_tuner, names):
+        for name in names:
+            scores = [halves.held_out(make_tuner(name, seed, known)) for seed in SEEDS]
+            yield f"{name} {np.mean(scores):.2f} ({min(scores):.2f} to {max(scores):.2f})"
+
+    yield "ours by default", [f"{name} {halves.held_out(own_tuner(name)):.2f}" for name in methods]
+    yield "ours with Moses's features and start", over_seeds(own_tuner_like_moses, methods)
+    if moses:
+        with tempfile.TemporaryDirectory() as work:
+            programs = Moses(moses.resolve() / "bin", Path(work), threads=2)
+            yield "Moses", over_seeds(partial(moses_tuner, programs), ("mert", "kbmira"))
 
 
 def main():
@@ -102,9 +142,7 @@ def main():
             best_rows(plain.gains(half), plain.tables[half].offsets)
         )
     )
-    planted = plain.planted().held_out(
-        lambda table, refs: tune(table, refs, tuning=Tuning(folds=0)).weights
-    )
+    planted = plain.planted().held_out(own_tuner("listnet"))
     show(
         name,
         f"decoder {decoder:.2f}",
@@ -117,21 +155,8 @@ def main():
         ("decoder's features", plain),
         ("with the LSTM", Halves(folder, [score(t, model) for t in plain.tables])),
     ):
-        found = {
-            method: halves.held_out(
-                lambda table, refs, m=method: (
-                    tune(table, refs, tuning=Tuning(method=m, folds=0)).weights
-                )
-            )
-            for method in options.methods
-        }
-        with tempfile.TemporaryDirectory() as work:
-            for method in ("mert", "kbmira") if options.moses else ():
-                moses = Moses(options.moses.resolve() / "bin", Path(work), threads=2)
-                found[f"Moses {method}"] = np.mean(
-                    [halves.held_out(moses_tuner(moses, method, seed, known)) for seed in (1, 2, 3)]
-                )
-        show(name, label, *(f"{method} {value:.2f}" for method, value in found.items()))
+        for tuners, scores in compare(halves, options.methods, known, options.moses):
+            show(name, label, tuners, *scores)
 
 
 if __name__ == "__main__":

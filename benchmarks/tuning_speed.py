@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from benchmarks.common import (
@@ -17,13 +18,25 @@ from benchmarks.common import (
 )
 from benchmarks.lists import join_halves
 from benchmarks.moses import Moses
-from wikirescore import Weights, evaluate, read_nbest, rescore
+from benchmarks.quality import start_weights
+from wikirescore import Weights, evaluate, read_nbest, rescore, score, write_nbest
 
 
-def tuners(data, programs, folder, threads):
-    nbest, references = join_halves(data, folder)
-    moses, table, found = Moses(programs, folder, threads), read_nbest(nbest), {}
-    start = [Weights.load(data / "moses.ini").values[name] for name in table.names]
+def with_lstm(nbest, model):
+    """The list with the model's columns, which start at 0. Scoring is not part of the timing."""
+    path = nbest.with_name("lstm.nbest")
+    write_nbest(score(nbest, model), path)
+    return path
+
+
+def tuners(label, nbest, references, decoder, programs, threads):
+    folder = nbest.parent
+    moses = Moses(programs, folder, threads)
+    table = read_nbest(nbest)
+    found = {}
+    weights = start_weights(table, Weights.load(decoder).values)
+    Weights(weights).save(folder / "start.json")
+    start = list(weights.values())
 
     def theirs(method):
         moses.extract(nbest, references)
@@ -40,7 +53,7 @@ def tuners(data, programs, folder, threads):
         (folder / "best").write_text("".join(f"{line}\n" for line in best))
         return evaluate(folder / "best", references)[0].score
 
-    alike = ["--start", data / "moses.ini", "--folds", 0]
+    alike = ["--start", folder / "start.json", "--folds", 0]
     quick = {
         "our mert": lambda: ours("our mert", "--method", "mert", *alike),
         "our mira": lambda: ours("our mira", "--method", "mira", *alike),
@@ -51,6 +64,7 @@ def tuners(data, programs, folder, threads):
     times = side_by_side(quick, 5) | side_by_side({"mert": lambda: theirs("mert")}, 1)
     for own, peer in (("our mert", "mert"), ("our mira", "kbmira"), ("our listnet", "kbmira")):
         show(
+            label,
             f"{threads} thread(s)",
             f"{own} {times[own]:.2f} s, BLEU {found[own]:.2f}",
             f"extractor + {peer} {times[peer]:.2f} s, BLEU {bleu(peer):.2f}",
@@ -92,11 +106,15 @@ def rescoring(data, scripts, folder):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("moses", type=Path, help="a Moses folder, with bin/ and scripts/")
+    arguments.add_argument("model", help="a Swahili LSTM")
     options = arguments.parse_args()
     data, moses = options.data.resolve() / "en-sw-moses", options.moses.resolve()
     with tempfile.TemporaryDirectory() as folder:
-        for threads in (1, 2):
-            tuners(data, moses / "bin", Path(folder), threads)
+        nbest, references = join_halves(data, Path(folder))
+        # The decoder's weights are the optimum of its own features, which leaves little to search.
+        lists = {"with the LSTM": with_lstm(nbest, options.model), "decoder's features": nbest}
+        for (label, path), threads in product(lists.items(), (1, 2)):
+            tuners(label, path, references, data / "moses.ini", moses / "bin", threads)
         rescoring(data, moses / "scripts/nbest-rescore", Path(folder))
 
 
