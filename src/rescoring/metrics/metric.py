@@ -34,8 +34,9 @@ def run_on_pairs(
 ) -> Ints:
     """Have a kernel fill a row of counts for each hypothesis, on all threads."""
     sentences, each = len(rows) - 1, len(references)
-    by_sentence = np.arange(each * sentences).reshape(each, sentences).T.ravel()
-    joined = Tokens.concatenate(references).take(by_sentence)
+    joined = Tokens.concatenate(references)
+    if each > 1:  # reordering takes six times the references' memory
+        joined = joined.take(np.arange(each * sentences).reshape(each, sentences).T.ravel())
     numbering = Numbering()
     numbering.ids(hypotheses.words)
     reference_ids = numbering.ids(joined.words)[joined.ids]
