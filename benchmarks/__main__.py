@@ -58,7 +58,7 @@ def benchmarks(options):
     yield "categories", data, work / "news", work / "news-shuffled"
     yield "search", data, work / "index"
     if options.moses:
-        yield "tuning_speed", data, options.moses
+        yield "tuning_speed", data, options.moses, work / "swahili"
     for name in (
         "commands",
         "training",

@@ -41,9 +41,10 @@ class Tokens:
             ids, first = intern(array, word_starts, word_ends)
             return cls(decoded(data, word_starts[first], word_ends[first]), ids, offsets)
 
-        # Each block's distinct words pass through Python, so blocks are as large as threads allow.
+        # Each block's distinct words pass through Python, so blocks are large. Splitting one
+        # takes 12 times its size.
         size = max(1, int((ends - starts).sum()))
-        block_bytes = min(1 << 24, max(1 << 20, size // thread_count()))
+        block_bytes = min(1 << 22, max(1 << 20, size // thread_count()))
         rows_per_block = 1 + len(starts) * block_bytes // size
         parts = in_parallel(split, blocks(len(starts), rows_per_block))
         return cls.concatenate(parts).rewritten(str.split)

@@ -1,5 +1,9 @@
 """Predicting the tails of held-out triples, for heads that training saw and for others."""
 
+import atexit
+import os
+import shutil
+import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -39,6 +43,15 @@ class Hits(msgspec.Struct, frozen=True):
     questions: tuple[int, int]
 
 
+def _import_pykeen() -> None:
+    """PyKEEN makes folders in the home as it loads, so without a home it gets a temporary one."""
+    home = os.path.expanduser("~")
+    if "PYSTOW_HOME" not in os.environ and not (os.path.isdir(home) and os.access(home, os.W_OK)):
+        os.environ["PYSTOW_HOME"] = folder = tempfile.mkdtemp()
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    import_extra("pykeen")
+
+
 def measure_reasoning(
     material: Material, out: Path, recipe: Recipe, methods: Sequence[str], count: int, device: str
 ) -> list[Hits]:
@@ -46,7 +59,7 @@ def measure_reasoning(
     for method in methods:
         check_choice("method", method, METHODS)
         if method in TRANSLATIONAL:
-            import_extra("pykeen")
+            _import_pykeen()
     splits = {side: split(graph, count) for side, graph in material.graphs.items()}
     material = replace(material, graphs={side: parts[0] for side, parts in splits.items()})
     recipe, results = recipe.for_text(len(material.training.target.ids)), []

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from rescoring.errors import InputError
+from rescoring.errors import InputError, install_command
 from rescoring.files import AnyPath, reading
 
 BINARY_MAGIC = b"mmap lm "
@@ -82,8 +82,8 @@ def _load(kenlm: Any, file: AnyPath, path: AnyPath) -> Any:
     except OSError as error:
         if order := re.search(r"This model has order (\d+)", str(error)):
             raise InputError(
-                f"{path}: kenlm was built for orders below {order[1]}; build it again with "
-                f"MAX_ORDER={order[1]} pip install --force-reinstall --no-cache-dir kenlm"
+                f"{path}: kenlm was built for orders below {order[1]}; run pip uninstall kenlm, "
+                f"export MAX_ORDER={order[1]} PIP_NO_CACHE_DIR=1, and {install_command('kenlm')}"
             ) from error
         raise
 
