@@ -17,6 +17,8 @@ SAMPLE_TOKENS = 200_000
 # Full stops, commas and the like in Latin, Chinese, Arabic, Indic, Armenian, Ethiopic and Burmese.
 PUNCTUATION = ".,?!。，、？！۔،؟।॥։።፣။၊"
 UNSPACED = re.compile("[。，、？！]|[\u3040-\u30ff\u3400-\u9fff]{12}")
+# Thai, Lao, Tibetan, Burmese and Khmer; and kana and Han, whose words have fewer letters.
+UNSPACED_RUN = re.compile("[\u0e00-\u109f\u1780-\u17ff]{12}|[\u3040-\u30ff\u3400-\u9fff]{6}")
 BARE = re.compile("['\"&<>\\[\\]|]")
 HYPHENATED = re.compile(r"\w-\w")
 PLACEHOLDER = re.compile(r"UNK|<\w+>|\[\w+\]|-[A-Z]{3}-")
@@ -79,6 +81,14 @@ class Conventions:
         """Whether the evidence on tokenisation is split."""
         alone, attached = self.punctuation
         return 2 * min(alone, attached) > max(alone, attached)
+
+    @cached_property
+    def is_unspaced(self) -> bool:
+        """Whether it is mostly in a script such as Thai or Japanese, and not split into words."""
+        runs = sum(
+            len(word) * uses for word, uses in self.uses.items() if UNSPACED_RUN.search(word)
+        )
+        return 2 * runs > sum(len(word) * uses for word, uses in self.uses.items())
 
     @cached_property
     def capital_share(self) -> float:

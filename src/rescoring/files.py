@@ -122,6 +122,15 @@ def is_stream(path: AnyPath) -> bool:
     return Path(path).is_char_device() or Path(path).is_fifo()
 
 
+def is_open_as(file: Path, stream: AnyPath) -> bool:
+    """Whether an input such as '-' was redirected from this file."""
+    descriptor = 0 if os.fspath(stream) == "-" else _descriptor(stream)
+    try:
+        return descriptor is not None and os.path.samestat(file.stat(), os.fstat(descriptor))
+    except OSError:  # it is closed
+        return False
+
+
 def is_standard_output(path: AnyPath) -> bool:
     """Whether an output's name is '-', /dev/stdout or the like."""
     return os.fspath(path) == "-" or _descriptor(path) == 1

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rescoring.errors import InputError
-from rescoring.files import AnyPath, is_stream, reading, write_whole
+from rescoring.files import AnyPath, is_open_as, is_stream, reading, write_whole
+from rescoring.progress import log
 from rescoring.store import MANIFEST, Folder, Kind, kind_of
 
 ATTRIBUTE = "user.wikirescore"
@@ -35,7 +36,7 @@ NBEST = FileKind("an n-best list")
 DECODER_WEIGHTS = FileKind("a decoder's weights")
 ARPA_MODEL = FileKind("an n-gram model")
 WEIGHTS_FILE = FileKind("weights", b'"wikirescore weights file"')
-REPORT = FileKind("a report", b": wikirescore report</title>")
+REPORT = FileKind("a report")
 
 
 def check_apart(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
@@ -43,6 +44,8 @@ def check_apart(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
     target = Path(output).resolve()
     for source in inputs:
         if is_stream(source):
+            if target.is_file() and is_open_as(target, source):
+                raise InputError(f"{output}: is also the input {source}; choose another name")
             continue
         place = Path(source).resolve()
         if place.is_relative_to(target):
@@ -73,6 +76,15 @@ def write_file(output: AnyPath, kind: FileKind, chunks: Iterable[bytes]) -> None
     write_whole(output, chunks)
     if not (is_stream(output) or kind.signature):
         mark_as_own(Path(output), kind)
+
+
+def write_keeping_edits(path: Path, kind: FileKind, chunks: Iterable[bytes]) -> None:
+    """Write a file in a folder of wikirescore's own. One that the user has edited is kept."""
+    data = b"".join(chunks)
+    if path.is_file() and not is_own(path, kind) and path.read_bytes() != data:
+        aside = path.rename(unused_name(path))
+        log.warning(f"{path}: had been changed, so it is kept as {aside.name}")
+    write_file(path, kind, [data])
 
 
 def mark_as_own(path: Path, kind: FileKind) -> None:

@@ -19,7 +19,7 @@ LIKE_MOSES = ("moses", "cdec", "joshua", "marian", "nematus", "unnamed")
 FORMATS = (*LIKE_MOSES, *RECORD_READERS)
 TOKENISERS = ("none", "13a", "intl", "zh", "char", "ja-mecab", "ko-mecab")
 SUBWORD_MARKERS = ("none", "@@", "▁", "##", "￭", "Ġ")
-ORDERS = ("total", "file")
+ORDERS = ("total", "cost", "file")
 
 
 class Matching(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,7 +42,7 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     tokenised: bool | None = None
     depth: int | None = None  # use only each sentence's first hypotheses
     costs: tuple[int, ...] | None = None  # the unlabelled columns in which lower is better
-    order: str | None = None  # what shows the decoder's preference: "total" or "file"
+    order: str | None = None  # what shows the decoder's preference: one of ORDERS
     subwords: str | None = None  # the marker of subword pieces, or "none"
     shards: bool = False  # where the ids start again, new sentences follow
     trusted: bool = False  # skip the checks that its lines and its source belong together

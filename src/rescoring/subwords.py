@@ -13,6 +13,7 @@ FALLBACK_BYTES = re.compile("(?:<0x[0-9A-F]{2}>)+")
 _UNPRINTABLE = [*range(33), *range(127, 161), 173]
 BYTE_LETTERS = {256 + number: byte for number, byte in enumerate(_UNPRINTABLE)}
 NONE = "none"
+BOUNDARIES = ("<s>", "</s>")
 IS_MARKED = {
     "▁": lambda word: word[0] == "▁",
     "Ġ": lambda word: word[0] == "Ġ",
@@ -51,13 +52,22 @@ def split_factors(token: str) -> tuple[str, str]:
 
 
 def surface_forms(tokens: Tokens) -> Tokens:
-    """Without a decoder's |0-1| markers and word|TAG factors."""
+    """Without a decoder's |0-1| markers, its word|TAG factors, and any <s> and </s> round lines."""
+    if "</s>" in tokens.words or "<s>" in tokens.words:
+        tokens = _without_boundaries(tokens)
     if not any("|" in word for word in tokens.words):
         return tokens
     tokens = without_markers(tokens)
     if has_factors(tokens):
         return tokens.rewritten(lambda token: split_factors(token)[:1])
     return tokens
+
+
+def _without_boundaries(tokens: Tokens) -> Tokens:
+    boundaries = [tokens.words.index(word) for word in BOUNDARIES if word in tokens.words]
+    if tokens.word_counts()[boundaries].max() <= len(tokens) / 2:
+        return tokens
+    return tokens.rewritten(lambda word: [] if word in BOUNDARIES else [word])
 
 
 def subword_scheme(tokens: Tokens, usually: str | None = None) -> str:

@@ -53,13 +53,18 @@ class Weights:
     matching: Matching = Matching()  # and compared with its references
     metric: str = "bleu"  # that they were tuned for
     origin: str = field(default="the weights", compare=False)
-    files: tuple[str, ...] = field(default=(), compare=False)  # that they were read from
+    files: tuple[str, ...] = field(default=(), compare=False)  # that they came from
 
     def check(self, table: Table) -> None:
         """Refuse a list whose features are not the weighted ones. Needs no scorer's columns."""
         for name, value in self.values.items():
             if not math.isfinite(value):
                 raise InputError(f"{self.origin}: the weight of {name} is {value}; mend it")
+        if {self.reading.order, table.reading.order} == {"total", "cost"}:
+            raise InputError(
+                f"{table.path}: its totals run the other way from the tuning list's, as costs do "
+                "from log-probabilities; negate them, or tune on a list like this one"
+            )
         remedy = "tune on a list with the same features and --columns"
         present = [name for name in table.names if name.partition(".")[0] not in self.scorers]
         weighted = [name for name in self.values if name.partition(".")[0] not in self.scorers]
@@ -103,7 +108,8 @@ class Weights:
 
         Only with `overwrite` does it replace a file that does not hold wikirescore's weights.
         """
-        check_weights_file(path, self.model_paths, overwrite)
+        inputs = [each for each in self.input_paths if each != self.origin]
+        check_weights_file(path, inputs, overwrite)
         path = Path(path)
         folder = Path.cwd() if is_stream(path) else path.resolve().parent
         stored = WeightsFile(

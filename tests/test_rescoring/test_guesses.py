@@ -84,12 +84,27 @@ def test_one_stray_token_changes_no_matching():
     [
         ("▁the ▁caf <0xC3> <0xA9> ▁is ▁open ▁today", "the café is open today"),
         ("a well @-@ known man sat down .", "a well-known man sat down ."),
+        ("<s> a man sat down . </s>", "a man sat down ."),
         ("a well-known man sat down .", "a well @-@ known man sat down ."),
         ("a well @-@ kno@@ wn man sat down .", "a well @-@ known man sat down ."),
     ],
 )
 def test_a_tokenisers_markup_costs_no_bleu(hypothesis, reference):
     assert first_bleu([hypothesis], [reference]) == pytest.approx(100)
+
+
+@pytest.mark.parametrize("text", ["วันนี้อากาศดีมากเลยครับ", "きょうはとてもいいてんきですね。"])
+def test_unspaced_text_is_scored_by_character(text):
+    import sacrebleu
+
+    expected = sacrebleu.corpus_bleu([text[1:]], [[text]], tokenize="char").score
+    assert first_bleu([text[1:]], [text]) == pytest.approx(expected)
+
+
+def test_for_wer_an_empty_reference_among_several_is_missing():
+    references = [write("one", ["a b c d", "e f"]), write("two", ["", "e g"])]
+    found = wr.evaluate(write("out", ["a b c x", "e g"]), references, metrics="wer")
+    assert found[0].score == pytest.approx(100 / 6)
 
 
 def test_split_hyphens_on_both_sides_count_as_in_sacrebleu():
@@ -144,7 +159,10 @@ def test_an_order_of_the_decoders_own_is_kept(command):
     ]
     for lines in (noisy, costs, normalised):
         table = table_of(lines)
-        assert table.reading.order == "file" and (table.first_choices() % 6 == 0).all()
+        assert (
+            table.reading.order == ("cost" if lines is costs else "file")
+            and (table.first_choices() % 6 == 0).all()
+        )
         assert (np.diff(table.hypotheses.line_numbers) == 1).all()
     by_total = table_of(noisy, reading=wr.Reading(order="total"))
     assert (

@@ -11,7 +11,7 @@ import pytest
 
 import wikirescore as wr
 from tests.helpers import write
-from tests.simulated_lists import lines_of, renumbered, write_list
+from tests.simulated_lists import FOREIGN, lines_of, renumbered, write_list
 
 EXPERIMENT = """
 tune = { nbest = "dev.nbest", ref = "dev.ref" }
@@ -66,6 +66,8 @@ BAD_REFERENCES = {
     "ids": (lambda lines: [f"spk-{n} {line}" for n, line in enumerate(lines)], "start with an id"),
     "numbers": (lambda lines: [f"{n}\t{line}" for n, line in enumerate(lines)], "start with an id"),
     "sclite": (lambda lines: [f"{line} (a_{n})" for n, line in enumerate(lines)], "end with an id"),
+    "tags": (lambda lines: [f"<seg id=1>{line}</seg>" for line in lines], "SGML"),
+    "columns": (lambda lines: [f"{line.translate(FOREIGN)}\t{line}" for line in lines], "columns"),
     "capitals": (lambda lines: [line.upper() for line in lines], "give --lowercase"),
 }
 
@@ -156,6 +158,46 @@ def test_a_list_without_totals_whose_order_is_lost(command, change):
     assert_all_refuse(command, WITH_REFERENCES[:3], "nothing shows what the decoder chose")
 
 
+def test_systems_that_were_joined_end_to_end(command):
+    texts = [line.split(" ||| ")[1] for line in lines_of("dev.nbest")]
+    command("tune", write("pasted", texts), "--ref", "dev.ref", "--per-sentence", 6)
+    write("joined", [text for rank in range(6) for text in texts[rank::6]])
+    assert_all_refuse(command, ["rescore joined", "rescore joined --per-sentence 6"], "paste")
+
+
+def test_totals_that_have_become_costs_or_the_reverse(command):
+    write("costs", [line.replace("||| -", "||| ") for line in lines_of("dev.nbest")])
+    assert_all_refuse(command, ["rescore costs"], "run the other way")
+    command("tune", "costs", "--ref", "dev.ref")
+    assert_all_refuse(command, ["rescore test.nbest"], "run the other way")
+    assert (
+        command("rescore", write("shuffled", shuffled(lines_of("costs"))))[1]
+        == (command("rescore", "costs")[1])
+    )
+
+
+def test_a_list_that_ends_inside_its_last_total(command):
+    text = Path("dev.nbest").read_text()
+    assert command("rescore", write("unended", text.rstrip()))[0] == 0
+    write("dev.nbest", text[:-6])
+    assert_all_refuse(command, WITH_THE_LIST, "dev.nbest:600: has no line end")
+
+
+def test_an_experiment_that_tests_on_its_tuning_sentences_says_so(command):
+    write("x.toml", EXPERIMENT.replace("test.", "dev."))
+    assert "new text will gain less" in command("run", "x.toml")[2]
+    assert "new text will gain less" in Path("x-results/report.html").read_text()
+
+
+def test_ids_in_the_translations_are_refused_and_call_signs_are_not():
+    def starting(name, form):
+        return write(name + "2", [f"{form.format(n)} {x}" for n, x in enumerate(lines_of(name))])
+
+    with pytest.raises(wr.InputError, match="best2: its lines start with an id"):
+        wr.evaluate(starting("best", "utt{}-1"), "dev.ref")
+    assert wr.evaluate(starting("best", "BA1{}"), starting("dev.ref", "BA1{}"))[0].score > 50
+
+
 OWN_CODE = """
 def good(texts): return [-len(set(text.split()) & {"bala", "bale", "bali"}) for text in texts]
 def long(texts): return [len(text) for text in texts]
@@ -170,6 +212,8 @@ def test_own_scorers_are_matched_by_name(command):
     assert (first == second).all()
     status, _, error = command("rescore", "test.nbest", "--model", *models[1:], models[1])
     assert (status, "own code (good)" in error) == (2, True)
+    write("other.py", OWN_CODE.replace("len(text)", "-len(text)"))
+    assert "other.py: has changed" in command("rescore", "test.nbest", "--model", *models)[2]
 
 
 def test_lambdas_and_objects_are_told_apart():
@@ -182,7 +226,7 @@ def test_lambdas_and_objects_are_told_apart():
         def score(self, table):
             return {"score": [line.count(self.letter) for line in table.tokens.lines()]}
 
-    models = [lambda texts: list(map(len, texts)), lambda texts: [1 / len(t) for t in texts]]
+    models = [lambda texts: [len(t) for t in texts], lambda texts: [t.count("a") for t in texts]]
     models += [Counting("a"), Counting("e")]
     bounds = {f"Function{n}": (n + 1.0, n + 1.0) for n in range(4)}
     weights = wr.tune("dev.nbest", "dev.ref", models, tuning=wr.Tuning(bounds=bounds)).weights
@@ -192,7 +236,12 @@ def test_lambdas_and_objects_are_told_apart():
 
 @pytest.mark.parametrize(
     ("names", "headers"),
-    [(["{}.lm", "{}.tm"], False), (["lm/{}", "tm/{}"], False), (["{}1", "2{}"], True)],
+    [
+        (["{}.lm", "{}.tm"], False),
+        (["lm/{}", "tm/{}"], False),
+        (["{}1", "2{}"], True),
+        (["{}.lm", "{0}.{0}2"], False),
+    ],
 )
 def test_files_of_scores_are_matched_by_name(command, names, headers):
     rng = random.Random(0)
@@ -245,6 +294,13 @@ class TestAnExperimentsFileAloneDecides:
         index = wr.Index("x-results/made/wiki")
         assert (index.settings.labelling, index.spaces) == (wr.Labelling(), [])
         assert not list(Path("x-results").rglob("made/*previous*"))
+
+    def test_an_edited_table_is_kept(self, command):
+        command("run", "x.toml")
+        write("x-results/tables.tex", "edited")
+        command("run", "x.toml"), command("run", "x.toml")
+        kept = {path.name: path.read_text() for path in Path("x-results").glob("*previous*")}
+        assert kept == {"tables.previous.tex": "edited"}
 
     def test_a_copy_makes_nothing_again(self, command, tmp_path):
         systems = EXPERIMENT.replace("plain = []", 'plain = "n"')

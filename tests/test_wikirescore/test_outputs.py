@@ -62,10 +62,22 @@ def test_an_output_replaces_only_its_own_kind(run, marks, kind):
     assert "would replace" in run(f"{WRITERS[kind]} {an_input} --overwrite")[2]
 
 
-def test_an_edited_output_is_the_users_own(run, marks):
-    run(f"{WRITERS['translations']} best")
+@pytest.mark.parametrize("kind", ["translations", "report"])
+def test_an_edited_output_is_the_users_own(run, marks, kind):
+    run(f"{WRITERS[kind]} best")
     write("best", [*lines_of("best"), "post-edited"])
-    assert run(f"{WRITERS['translations']} best")[0] == 2
+    assert run(f"{WRITERS[kind]} best")[0] == 2
+
+
+def test_an_input_is_known_through_a_redirection_and_after_tuning(run):
+    run(f"{WRITERS['list']} scored")
+    with open("scored", "rb") as file:
+        assert (
+            "is also the input"
+            in run(f"score /dev/fd/{file.fileno()} --model length --out scored")[2]
+        )
+    with pytest.raises(wr.InputError, match="would replace"):
+        wr.tune("dev.nbest", "dev.ref").weights.save("dev.ref", overwrite=True)
 
 
 def test_the_functions_follow_the_same_rule():

@@ -6,7 +6,7 @@ import numpy as np
 
 from rescoring.arrays import Ints, group_of
 from rescoring.checks.problems import Problem, inferred
-from rescoring.checks.similarity import CLEARLY_ALIKE, Pairs, sample
+from rescoring.checks.similarity import CLEARLY_ALIKE, MIN_SENTENCES, Pairs, sample
 from rescoring.formats.dialects import WITHOUT_IDS
 from rescoring.formats.order import is_alphabetical
 from rescoring.table import Table
@@ -22,8 +22,11 @@ def reading_problems(table: Table) -> Iterator[Problem]:
     given = table.hypotheses.given
     if given.trusted:
         return
+    if table.reading.format in WITHOUT_IDS:
+        yield from _one_system_after_another(table)
     if table.reading.format in WITHOUT_IDS and not given.per_sentence:
         yield from _other_group_size(table)
+    yield from _cut_off_total(table)
     yield from _mixed_shards(table)
 
 
@@ -56,6 +59,15 @@ def merge_problems(tables: Sequence[Table]) -> Iterator[Problem]:
                     f"{table.path}: does not translate the same sentences as {first.path}; to use "
                     "one after the other, join them with cat, and give --shards"
                 )
+
+
+def have_same_sentences(one: Table, other: Table) -> bool:
+    """Whether two lists plainly translate the same text."""
+    if one.sentence_count != other.sentence_count:
+        return False
+    chosen = sample(one.sentence_count)
+    texts = [table.texts(table.first_choices()[chosen]) for table in (one, other)]
+    return texts[0] == texts[1] or Pairs.of(*texts).lead > 2 * CLEARLY_ALIKE
 
 
 def _pairs(table: Table, left: Ints, right: Ints) -> Pairs:
@@ -108,6 +120,36 @@ def _mixed_shards(table: Table) -> Iterator[Problem]:
         yield inferred(
             f"{table.path}:{line}: the ids start again, with other sentences; if the file is "
             "several shards that each count from the start, give --shards"
+        )
+
+
+def _one_system_after_another(table: Table) -> Iterator[Problem]:
+    """Files that were joined with cat have a sentence's lines far apart, and not side by side."""
+    size = table.reading.per_sentence or 1
+    count = table.sentence_count
+    if size < 2:
+        return
+    rows = np.argsort(table.hypotheses.lines[0])
+    neighbours = _pairs(table, rows[::size], rows[1::size])
+    if len(neighbours) < MIN_SENTENCES or neighbours.lead > CLEARLY_ALIKE / 2:
+        return
+    if _pairs(table, rows[:count], rows[count : 2 * count]).lead > CLEARLY_ALIKE:
+        yield inferred(
+            f"{table.path}: holds one system's lines after another's, but each sentence's "
+            "must be together; join the files with paste -d '\\n'"
+        )
+
+
+def _cut_off_total(table: Table) -> Iterator[Problem]:
+    """A file that ends inside its last total can make that line the best of an ordered list."""
+    rows = table.hypotheses
+    if table.totals is None or rows.total[1].max() < len(rows.data) or table.sentence_count < 2:
+        return
+    moved = np.flatnonzero(np.diff(rows.lines[0]) < 0)
+    if len(moved) == 1 and rows.total[1, moved[0]] == len(rows.data):
+        yield inferred(
+            f"{table.path}:{rows.line_numbers[moved[0]]}: has no line end, and its total is out "
+            "of order, so the file seems cut off; copy it again"
         )
 
 

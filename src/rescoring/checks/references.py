@@ -19,7 +19,8 @@ SHIFT_TOLL = 0.02  # on each sentence, which keeps chance from adding up over a 
 FEW_SENTENCES, FEW_SHARE = 15, 0.1
 MIN_VOCABULARY_OVERLAP = 0.33  # real translations have about 0.8, and their sources 0.25 or less
 MIN_LANGUAGE_WORDS = 600
-UTTERANCE_ID = re.compile(r"\(?(?=.*\d)\w+(?:[-_.]\w+)+\)?|\(?[A-Za-z]{2,}\d{2,}\w*\)?")
+UTTERANCE_ID = re.compile(r"\(?(?=.*\d)\w+(?:[-_.]\w+)+\)?|\(?(?:utt|spk|seg|sent|id)\d\w*\)?")
+IN_TAGS = re.compile(r"<(\w+)[ >].*</\1>")
 
 
 def reference_problems(
@@ -40,6 +41,12 @@ def reference_problems(
         own = _lines(text.take(chosen))
         if not trusted:
             yield from _other_sentences(lines, origin, own, path)
+        if (
+            not trusted
+            and path in references.tabbed
+            and len(text.ids) > 1.5 * len(translations.ids)
+        ):
+            yield inferred(f"{path}: has several columns; give the references alone, as cut does")
         if not trusted and sources and own == [" ".join(sources[n].split()) for n in chosen]:
             yield inferred(f"{path}: is the same as the source text; give the references")
     yield from _other_conventions(Conventions.of(translations), origin, references)
@@ -55,12 +62,15 @@ def _lines(tokens: Tokens) -> list[str]:
 def _other_sentences(
     lines: Sequence[str], origin: object, references: Sequence[str], path: object
 ) -> Iterator[Problem]:
-    for place, end in ((0, "start"), (-1, "end")):
-        if _has_ids(references, lines, place):
-            yield inferred(
-                f"{path}: its lines {end} with an id, which would count as a word; give the text "
-                "alone, in the list's order"
-            )
+    for name, own, other in ((path, references, lines), (origin, lines, references)):
+        for place, end in ((0, "start"), (-1, "end")):
+            if _has_ids(own, other, place):
+                yield inferred(
+                    f"{name}: its lines {end} with an id, which would count as a word; give the "
+                    "text alone, in the list's order"
+                )
+        if _is_in_tags(own) and not _is_in_tags(other):
+            yield inferred(f"{name}: its lines are in SGML or XML tags; give the text alone")
     pairs = Pairs.of(lines, references)
     if _is_other_language(lines, references, pairs):
         yield inferred(
@@ -98,6 +108,10 @@ def _has_ids(references: Sequence[str], translations: Sequence[str], place: int)
     others = [word for reference, _ in pairs for word in reference[1:-1]]
     has_digits = sum(any(map(str.isdigit, word)) for word in others) > 0.5 * len(others)
     return len(tokens) >= 3 and sum(is_extra) > 0.9 * len(tokens) and not has_digits
+
+
+def _is_in_tags(lines: Sequence[str]) -> bool:
+    return sum(bool(IN_TAGS.fullmatch(line)) for line in lines) > 0.9 * len(lines)
 
 
 def _has_unrelated_stretch(pairs: Pairs) -> bool:

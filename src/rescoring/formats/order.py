@@ -9,7 +9,7 @@ import numpy as np
 from rescoring.arrays import Bools, Floats, Ints, group_of
 from rescoring.fitting import fit_within_lists
 from rescoring.spans import decoded
-from rescoring.table import Table
+from rescoring.table import TOTAL, Table
 
 ROUNDING = 2e-5  # of a total printed with six digits
 MIN_DEVIATIONS = 4  # from chance, for the order to mean something of its own
@@ -37,20 +37,33 @@ def is_ordered_by(table: Table, totals: Floats) -> bool:
 def with_order(table: Table, given: str | None, usual: str | None) -> Table:
     """The table with each sentence's rows in the decoder's order.
 
-    That is by total, unless the lines follow an order of their own, as they do when the total is
-    a cost, or the decoder ranked by a length-normalised form of it.
+    That is by total, which may be a cost; unless the lines follow an order of their own, as they
+    do when the decoder ranked by a length-normalised form of it.
     """
     if table.totals is None:
         return _noted(table, "file")
-    is_disordered = disordered_sentences(table, table.totals)
-    order = given
-    if order is None and is_disordered.any():
-        keeps = usual == "file" or _has_own_order(table, table.totals, is_disordered)
-        order = "file" if keeps else "total"
-    table = _noted(table, order or "total")
-    if order == "file" or not is_disordered.any():
+    order = given or _guess(table, table.totals, usual)
+    table = _noted(table, order)
+    if order == "file":
         return table
-    return table.reordered(_by_total(table, is_disordered))
+    scores = table.column(TOTAL) * (-1 if order == "cost" else 1)
+    is_disordered = disordered_sentences(table, scores)
+    return (
+        table.reordered(_by_score(table, scores, is_disordered)) if is_disordered.any() else table
+    )
+
+
+def _guess(table: Table, totals: Floats, usual: str | None) -> str:
+    is_disordered = disordered_sentences(table, totals)
+    if usual == "cost" and not ((totals < 0).mean() > MOSTLY and is_ordered_by(table, totals)):
+        return "cost"
+    if not is_disordered.any():
+        return "total"
+    if usual == "file":
+        return "file"
+    if _is_cost(table, totals):
+        return "cost"
+    return "file" if _has_own_order(table, totals, is_disordered) else "total"
 
 
 def in_file_order(table: Table) -> Table:
@@ -83,8 +96,6 @@ def is_alphabetical(table: Table, rows: Ints) -> bool:
 
 def _has_own_order(table: Table, totals: Floats, is_disordered: Bools) -> bool:
     """Whether the decoder put the lines so, rather than a sort or a shuffle."""
-    if _is_cost(table, totals):
-        return True
     # Pairs half a list apart show an order more clearly than neighbours do.
     sentences = group_of(table.offsets)
     halves = (np.diff(table.offsets) // 2)[sentences]
@@ -116,12 +127,11 @@ def _is_cost(table: Table, totals: Floats) -> bool:
     return bool((totals >= 0).mean() > MOSTLY and is_ordered_by(table, -totals) and not is_reversed)
 
 
-def _by_total(table: Table, is_disordered: Bools) -> Ints:
+def _by_score(table: Table, scores: Floats, is_disordered: Bools) -> Ints:
     """Only disordered sentences move. Their ties go by the line's text, not by where it stood."""
-    assert table.totals is not None
     sentences = group_of(table.offsets)
     moves = is_disordered[sentences]
-    keys = np.where(moves, -table.totals, 0)
+    keys = np.where(moves, -scores, 0)
     rows = np.lexsort((keys, sentences))
     is_tied = (np.diff(keys[rows]) == 0) & (np.diff(sentences) == 0) & moves[1:]
     tied = np.flatnonzero(np.append(is_tied, False) | np.append(False, is_tied))

@@ -34,19 +34,7 @@ def read_shortlist(
         first_id = int(data[:30].partition(b"|")[0])
         table = parse_nbest(str(path), data, msgspec.structs.replace(how, first_id=first_id), usual)
         scores = table.weighted_sums(weights)
-        is_reordered = (np.diff(table.hypotheses.lines[0]) < 0).any()
-        order = how.order or usual.order
-        guessed_own_order = table.totals is not None and table.reading.order == "file" != order
-        is_unlabelled = table.reading.costs is not None
-        # A list without totals is checked whole for a lost order, if its order counts.
-        needs_order = table.totals is None and weights.get(RANK)
-        if (
-            is_reordered
-            or guessed_own_order
-            or is_unlabelled
-            or needs_order
-            or not np.isfinite(scores).all()
-        ):
+        if not (np.isfinite(scores).all() and _is_plain(table, weights, how.order or usual.order)):
             raise InputError("only the whole list shows how to read it")
         rows = np.union1d(table.first_choices(), best_rows(scores, table.offsets))
         rows = rows[rows >= 0]
@@ -75,6 +63,15 @@ def read_shortlist(
         return replace(table, ranks=np.concatenate(ranks), input_paths=(str(path),))
     except ValueError:
         return None
+
+
+def _is_plain(block: Table, weights: Mapping[str, float], order: str | None) -> bool:
+    """Whether a block needed no guess that the whole list could make otherwise."""
+    if block.reading.costs is not None or (np.diff(block.hypotheses.lines[0]) < 0).any():
+        return False
+    if block.totals is None:  # only the whole list is checked for a lost order
+        return not weights.get(RANK)
+    return order == "file" or block.reading.order == (order or "total")
 
 
 def _whole_sentences(path: AnyPath) -> Iterator[bytes]:

@@ -26,10 +26,24 @@ class Wer(Metric):
             count_edits(pairing, edits, self.shifts)
 
         references = list(map(self.words, references))
+        if not self.shifts:  # TER counts empty references, as sacrebleu's does
+            references = _without_gaps(references)
         edits = run_on_pairs(count, 1, self.words(hypotheses), rows, references)[:, 0]
         lengths = np.sum([reference.lengths for reference in references], axis=0)
         # Both are multiplied by the number of references, which keeps the mean length whole.
         return np.column_stack([edits * len(references), lengths[group_of(rows)]]).astype(np.int32)
+
+
+def _without_gaps(references: list[Tokens]) -> list[Tokens]:
+    """An empty line in one of several sets is a missing reference, so another set's stands in."""
+    is_filled = np.array([reference.lengths > 0 for reference in references])
+    if len(references) == 1 or is_filled.all():
+        return references
+    count = is_filled.shape[1]
+    own = np.arange(len(references))[:, None]
+    sets = np.where(is_filled, own, is_filled.argmax(0))
+    joined = Tokens.concatenate(references)
+    return [joined.take(chosen * count + np.arange(count)) for chosen in sets]
 
 
 class Ter(Wer):

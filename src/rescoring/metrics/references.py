@@ -45,6 +45,7 @@ class References:
     unescapes: bool = False
     joins_hyphens: bool = False
     splits_both: bool = False  # because only one side is tokenised
+    tabbed: Sequence[AnyPath] = ()  # the files that have a tab in most lines
 
     @classmethod
     def of(
@@ -76,6 +77,8 @@ class References:
             {side.is_tokenised() for side in hypotheses} if tokenised is None else {tokenised}
         )
         tokeniser = "none" if all(are_tokenised) else tokeniser_for(joined, matching.language)
+        if sides[-1].is_unspaced and tokeniser in ("none", "13a"):  # they would find no words
+            tokeniser = "zh" if tokeniser_for(joined, None) == "zh" else "char"
         unescapes = joins_hyphens = bool(matching.unescape)
         if matching.unescape is None:
             unescapes = {True, False} <= {side.is_escaped for side in sides}
@@ -88,6 +91,9 @@ class References:
             unescapes,
             joins_hyphens,
             splits_both=matching.tokeniser is None and len(are_tokenised) > 1,
+            tabbed=[
+                path for path, lines in files if 2 * sum("\t" in x for x in lines) > max(4, count)
+            ],
         )
 
     @cached_property

@@ -52,23 +52,28 @@ def with_columns_like(table: Table, usual: Reading) -> Table:
     """Number the table's files of scores as a like list's were, whatever order they came in.
 
     They are matched by their headers, or by what tells their names apart: dev.lm goes with
-    test.lm. Where neither does that, they stay in order.
+    test.lm. Those that neither matches stay in order.
     """
     own, wanted = table.reading.column_files, usual.column_files
     if len(own) != len(wanted) or len(own) < 2:
         return table
+    places: dict[int, int] = {}  # from each own file's number to the wanted one
     for keys_of in (_headers, _file_names, _distinctive_parts):
         own_keys, wanted_keys = keys_of(own), keys_of(wanted)
-        if len(set(own_keys)) == len(own) and set(own_keys) == set(wanted_keys):
-            break
-    else:
-        return table
-    prefixes = {f"File{n}": f"File{wanted_keys.index(key)}" for n, key in enumerate(own_keys)}
+        for number, key in enumerate(own_keys):
+            is_unique = own_keys.count(key) == wanted_keys.count(key) == 1
+            if is_unique and wanted_keys.index(key) not in places.values():
+                places.setdefault(number, wanted_keys.index(key))
+    spare = (place for place in range(len(own)) if place not in places.values())
+    for number in range(len(own)):
+        if number not in places:
+            places[number] = next(spare)
+    prefixes = {f"File{number}": f"File{place}" for number, place in places.items()}
     renamed = {}
     for name in table.added:
         prefix, _, column = name.partition(".")
         renamed[name] = f"{prefixes[prefix]}.{column}" if prefix in prefixes else name
-    files = tuple(own[own_keys.index(key)] for key in wanted_keys)
+    files = tuple(own[number] for number in sorted(places, key=places.__getitem__))
     return replace(
         table,
         features=replace(table.features, names=tuple(renamed.get(n, n) for n in table.names)),

@@ -17,6 +17,7 @@ from wikirescore.api.scoring import Models, load_scorers
 from wikirescore.api.settings import Scoring
 
 SUSPICIOUS_UNKNOWN_SHARE = 0.4
+CHOICES = {"total": "highest total", "cost": "lowest total", "file": "first line"}
 CASES = {"lower": "lower-case", "upper": "in capitals", "mixed": "cased"}
 
 
@@ -72,8 +73,7 @@ def _guesses(table: Table) -> Iterator[str]:
         costs = ", ".join(table.names[column] for column in reading.costs) or "none"
         yield f"costs, which are negated: {costs} (--costs)"
     if reading.order:
-        shown_by = "the highest total" if reading.order == "total" else "the first line"
-        yield f"the decoder's choice is {shown_by} of each sentence (--order)"
+        yield f"the decoder's choice is the {CHOICES[reading.order]} of each sentence (--order)"
     if reading.tokenised:
         yield "the text is tokenised (--no-tokenised)"
     else:

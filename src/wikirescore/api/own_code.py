@@ -1,16 +1,19 @@
 """Users' own scorers: loading them, and telling them apart when weights name several."""
 
 import runpy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from rescoring.errors import InputError
+from rescoring.files import checksum
 from rescoring.scorers.protocol import Scorer
 from rescoring.store import digest
 
 SIMPLE = (str, bytes, int, float, bool, type(None))
+FILE_MARK = "file "
 
 
 def load_function(name: str) -> tuple[Any, tuple[str, ...]]:
@@ -21,7 +24,12 @@ def load_function(name: str) -> tuple[Any, tuple[str, ...]]:
     found = runpy.run_path(file).get(function)
     if not (callable(found) or isinstance(found, Scorer)):
         raise InputError(f"{file}: defines no function {function!r}; write py:FILE:FUNCTION")
-    return found, (function, Path(file).name, identity_of(found)[-1])
+    return found, (function, Path(file).name, FILE_MARK + checksum(file)[:16])
+
+
+def is_from_file(identity: Sequence[str]) -> bool:
+    """Whether its digest is that of a py: file's text."""
+    return identity[-1].startswith(FILE_MARK)
 
 
 def identity_of(code: Any) -> tuple[str, ...]:
@@ -34,16 +42,17 @@ def identity_of(code: Any) -> tuple[str, ...]:
     body = getattr(code, "__code__", None)
     if body:
         cells = [cell.cell_contents for cell in getattr(code, "__closure__", None) or ()]
-        values += [
-            body.co_code,
-            *body.co_names,
-            *body.co_consts,
-            *cells,
-            *(code.__defaults__ or ()),
-        ]
+        values += [*_instructions(body), *cells, *(code.__defaults__ or ())]
     values += getattr(getattr(code, "__self__", code), "__dict__", {}).values()
     file = Path(body.co_filename).name if body else ""
     return name, file, digest([repr(value) for value in values if isinstance(value, SIMPLE)])[:16]
+
+
+def _instructions(body: CodeType) -> Iterator[Any]:
+    """With those of its comprehensions and inner functions."""
+    yield from (body.co_code, *body.co_names)
+    for constant in body.co_consts:
+        yield from _instructions(constant) if isinstance(constant, CodeType) else [constant]
 
 
 def closest(wanted: Sequence[str], candidates: Sequence[Sequence[str]]) -> int | None:

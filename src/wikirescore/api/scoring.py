@@ -12,7 +12,7 @@ from lm.settings import TOPIC_UNITS
 from rescoring.checks.lists import source_problems
 from rescoring.checks.problems import enforce
 from rescoring.cluster import is_connected
-from rescoring.devices import wants_gpu
+from rescoring.devices import check_device, wants_gpu
 from rescoring.errors import InputError
 from rescoring.files import AnyPath
 from rescoring.scorers.cache import ScoreCache
@@ -21,8 +21,8 @@ from rescoring.scorers.simple import FunctionScorer, ScoringFunction
 from rescoring.store import kind_of
 from rescoring.table import Table
 from rescoring.weights import ScorerRecord, Weights
-from wikirescore.api.lists import Nbest, as_list, read_nbest
-from wikirescore.api.own_code import closest, identity_of, load_function
+from wikirescore.api.lists import Nbest, as_list, read_nbest, warn
+from wikirescore.api.own_code import closest, identity_of, is_from_file, load_function
 from wikirescore.api.settings import Scoring
 from wikirescore.api.sharding import scores_in_shards
 
@@ -126,6 +126,9 @@ def load_scorer(model: Model, scoring: Scoring) -> Loaded:
 def load_scorers(models: Models, scoring: Scoring, table: Table) -> dict[str, Loaded]:
     each: list[Model] = as_list(models)
     loaded = [load_scorer(model, scoring) for model in each]
+    unnamed = [(r.kind, r.identity) for _, r in loaded if r.identity and not r.fingerprint]
+    if len(set(unnamed)) < len(unnamed):
+        warn("two of your own scorers cannot be told apart, so always give them in this order")
     return dict(zip(name_scorers([entry.scorer for entry in loaded], table), loaded, strict=True))
 
 
@@ -148,6 +151,15 @@ def reload_scorers(weights: Weights, models: Models, scoring: Scoring) -> dict[s
         else:
             loaded[name] = entries[same[found]]
             del spare[same[found]]
+            now = loaded[name].record.identity
+            # Another version of Python compiles a function differently, so only files are compared.
+            if (
+                identity
+                and is_from_file(identity)
+                and is_from_file(now)
+                and identity[-1] != now[-1]
+            ):
+                warn(f"{now[1]}: has changed since tuning; if {now[0]} has too, tune again")
     if spare:
         raise InputError(
             f"{spare[0]}: not a model that {weights.origin} was tuned with; tune again"
@@ -195,6 +207,8 @@ def _from_record(name: str, record: ScorerRecord, settings: Scoring, origin: str
 
 def with_scores(table: Table, loaded: Mapping[str, Loaded], scoring: Scoring) -> Table:
     scorers = {name: entry.scorer for name, entry in loaded.items()}
+    if scorers and not is_connected():
+        check_device(scoring.device)
     # Own code stays here, and the built-ins are quicker than the journey.
     on_cluster = {
         name: partial(scores_in_shards, load=_on_worker, record=record, device=scoring.device)

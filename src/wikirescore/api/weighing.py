@@ -138,6 +138,7 @@ def weigh(job: Job) -> Tuned:
         table.guesses(),
         msgspec.structs.replace(job.matching, trusted=False),
         tuning.metric,
+        files=table.input_paths,
     )
     return Tuned(weights, figures, job, choices)
 

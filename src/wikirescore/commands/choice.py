@@ -79,6 +79,8 @@ def rescore(parser: ArgumentParser) -> Run:
         if not needs_all and options.top is None:
             how = settings(Reading(), options)
             table = read_shortlist(options.nbest, weights.values, how, weights.reading)
+        if table and options.ref and table.totals is None:
+            table = None  # the baseline rests on the order of its lines, which must be checked
         rescored = wikirescore.rescore(
             read_list(options, weights.reading, table),
             weights,

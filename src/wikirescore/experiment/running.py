@@ -3,7 +3,8 @@
 from contextlib import chdir
 from pathlib import Path
 
-from rescoring.files import AnyPath, write_whole
+from rescoring.files import AnyPath
+from rescoring.outputs import REPORT, write_keeping_edits
 from rescoring.progress import log
 from rescoring.sheets import rendered
 from rescoring.staging import held
@@ -12,13 +13,14 @@ from wiki.index import Index
 from wikirescore.experiment.memory import content, recall, recipe, remember
 from wikirescore.experiment.plan import Plan, Planner, Step, input_paths, read_document
 from wikirescore.experiment.trials import Trials
-from wikirescore.report.page import write_report
+from wikirescore.report.page import render_report
 from wikirescore.report.results import Results
 
 METHODS = {
     False: "Tuned on one list, and scored on the other.",
     True: "Tuned on each list and applied to the other; both outputs are scored together.",
 }
+NOT_HELD_OUT = "The test list has the tuning list's sentences, so new text will gain less."
 
 
 def run(experiment: AnyPath) -> Results:
@@ -66,8 +68,13 @@ def _report(title: str, plan: Plan, trials: Trials) -> Results:
     indexes = (step.path if step.kind == "index" else step.keys.get("wiki") for step in plan.steps)
     index = next(map(Index, filter(None, indexes)), None)
     outcomes, method = list(trials.outcomes.values()), METHODS[plan.both_ways]
-    results = write_report(plan.out / "report.html", title, trials.lists, outcomes, method, index)
-    write_whole(plan.out / "results.json", [to_json(results)])
+    if not trials.is_held_out:
+        method = NOT_HELD_OUT
+        log.warning(method)
+    results, page = render_report(title, trials.lists, outcomes, method, index)
+    files = {"report.html": page, "results.json": to_json(results)}
     for name, style in (("tables.md", "markdown"), ("tables.tex", "latex")):
-        write_whole(plan.out / name, [rendered(results.sheets(), style).encode(), b"\n"])
+        files[name] = f"{rendered(results.sheets(), style)}\n".encode()
+    for name, data in files.items():
+        write_keeping_edits(plan.out / name, REPORT, [data])
     return results

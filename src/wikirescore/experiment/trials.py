@@ -7,8 +7,9 @@ from statistics import fmean
 import numpy as np
 from msgspec.structs import replace
 
+from rescoring.checks.lists import have_same_sentences
 from rescoring.errors import InputError
-from rescoring.files import write_whole
+from rescoring.outputs import TRANSLATIONS, write_keeping_edits
 from rescoring.progress import log
 from rescoring.settings import Matching
 from rescoring.table import best_rows
@@ -33,6 +34,7 @@ class Trials:
         tuning = checked(read_list(plan.tuning), plan.tuning.ref, self.matching)
         test = checked(read_list(plan.test, tuning[0].guesses()), plan.test.ref, self.matching)
         self.halves = [tuning, test]
+        self.is_held_out = not have_same_sentences(tuning[0], test[0])
         Weights(dict.fromkeys(tuning[0].names, 1), origin=tuning[0].path).check(test[0])
         # For each list that is scored: the half that is tuned on, and that list.
         self.ways = [(TUNE, TEST), (TEST, TUNE)] if plan.both_ways else [(TUNE, TEST)]
@@ -49,7 +51,8 @@ class Trials:
         ):
             lines = table.texts(np.array(rows))
             name = ("test.txt", "tune.txt")[number]
-            write_whole(self._folder(system.name) / name, [f"{line}\n".encode() for line in lines])
+            chunks = (f"{line}\n".encode() for line in lines)
+            write_keeping_edits(self._folder(system.name) / name, TRANSLATIONS, chunks)
 
     def _folder(self, name: str) -> Path:
         return self.plan.out / "systems" / name

@@ -7,7 +7,6 @@ from importlib.resources import files
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rescoring.files import AnyPath, write_whole
 from rescoring.sheets import rendered
 from wiki.index import Index
 from wikirescore.report.changes import find_changes
@@ -16,14 +15,14 @@ from wikirescore.report.outcomes import Lists, Outcome
 from wikirescore.report.results import Results, measure
 
 
-def write_report(
-    path: AnyPath,
+def render_report(
     title: str,
     lists: Lists,
     outcomes: list[Outcome],
     method: str,
     index: Index | None,
-) -> Results:
+) -> tuple[Results, bytes]:
+    """The figures, and the page."""
     results = measure(lists, outcomes, method)
     script = files(__package__).joinpath("report.js").read_text("utf-8")
     gains = {s.name: s.evaluation.comparison for s in results.systems if s.evaluation}
@@ -45,5 +44,4 @@ def write_report(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    write_whole(path, [page.encode(errors="backslashreplace")])
-    return results
+    return results, page.encode(errors="backslashreplace")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rescoring.files import AnyPath
-from rescoring.outputs import REPORT, check_file
+from rescoring.outputs import REPORT, check_file, write_file
 from rescoring.settings import Matching
 from rescoring.table import best_rows
 from wiki.index import Index
@@ -11,7 +11,7 @@ from wikirescore.api.choosing import Rescored
 from wikirescore.api.lists import Paths, as_list, checked
 from wikirescore.api.weighing import Tuned
 from wikirescore.report.outcomes import Choices, Lists, Outcome, models_of, weights_of
-from wikirescore.report.page import write_report
+from wikirescore.report.page import render_report
 from wikirescore.report.results import Results
 
 DROPPING = "A dropped scorer's weights are set to 0, and the others are not tuned again."
@@ -30,7 +30,7 @@ def write_html(
 
     `refs` and `matching` are for a rescoring, in place of any that it carries. `wiki` is an
     index, for the sentences' category labels and nearest articles. Only with `overwrite` does it
-    replace a file that is not a report.
+    replace a file that is not a report as wikirescore wrote it.
     """
     weights = result.weights
     table = result.table
@@ -59,4 +59,6 @@ def write_html(
         "rescored", [[rows.tolist()]], weights_of(weights, table), without, models_of(weights)
     )
     index = None if wiki is None else Index(wiki)
-    return write_report(path, Path(table.path).name, lists, [outcome], method, index)
+    results, page = render_report(Path(table.path).name, lists, [outcome], method, index)
+    write_file(path, REPORT, [page])
+    return results
