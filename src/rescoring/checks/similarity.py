@@ -16,7 +16,8 @@ MIN_SENTENCES = 8  # fewer can be unrelated or alike by chance
 STEM_LETTERS = 4
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Han have no spaces, so each letter is a unit.
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-UNIT = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+")
+# Compiled on first use: that takes 5 ms, and most commands need no comparison.
+UNIT = rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+"
 PIECE_MARKS = re.compile(r"@@ | ##| ?￭ ?|\|\S+")
 RIVALS = 5
 CLEARLY_ALIKE = 0.25
@@ -31,7 +32,7 @@ def sample(count: int) -> Ints:
 def units(text: str) -> list[str]:
     """Lower-cased word stems."""
     text = PIECE_MARKS.sub("", ESCAPE.sub(" ", text)).replace("Ġ", " ")
-    return [unit[:STEM_LETTERS] for unit in UNIT.findall(text.lower())]
+    return [unit[:STEM_LETTERS] for unit in re.findall(UNIT, text.lower())]
 
 
 @dataclass(frozen=True)
