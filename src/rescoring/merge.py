@@ -8,9 +8,10 @@ import numpy as np
 
 from rescoring.arrays import Ints, group_of, group_sums, offsets_of
 from rescoring.errors import InputError
+from rescoring.hypotheses import Hypotheses
 from rescoring.spans import as_array, intern
 from rescoring.sparse import SparseRows
-from rescoring.table import Features, Hypotheses, Table
+from rescoring.table import Features, Table
 from rescoring.tokens import Numbering
 
 

@@ -123,6 +123,12 @@ def test_shards_that_each_count_from_0(command, second):
     assert command("rescore", "dev.nbest", "--shards")[1].splitlines() == expected
 
 
+@pytest.mark.parametrize("change", [sorted, shuffled, partial(sorted, key=lambda x: int(x[:2]))])
+def test_shards_that_were_joined_and_then_sorted(command, change):
+    write("dev.nbest", change(lines_of("dev.nbest") + lines_of("test.nbest")))
+    assert_all_refuse(command, WITH_THE_LIST, "--shards")
+
+
 def test_more_hypotheses_of_the_same_sentences_are_no_shards():
     lines, expected = lines_of("dev.nbest"), wr.rescore("dev.nbest").translations
     for ranks in ([[0, 1, 2], [3, 4, 5]], [[rank] for rank in range(6)]):

@@ -4,30 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rescoring.arrays import Ints, group_of
+from rescoring.arrays import group_of
 from rescoring.checks.problems import Problem, inferred
-from rescoring.checks.similarity import CLEARLY_ALIKE, MIN_SENTENCES, Pairs, sample
-from rescoring.formats.dialects import WITHOUT_IDS
+from rescoring.checks.similarity import CLEARLY_ALIKE, Pairs, sample
 from rescoring.formats.order import is_alphabetical
 from rescoring.table import Table
 
-MIN_SHARD_SENTENCES = 2
 MIN_ORDER_PAIRS = 100
 MIN_SOURCE_SENTENCES = 50
 MIN_LENGTH_CORRELATION = 0.3  # real translations have 0.8 or more
-
-
-def reading_problems(table: Table) -> Iterator[Problem]:
-    """Of a file that has just been read: whether its lines were grouped rightly."""
-    given = table.hypotheses.given
-    if given.trusted:
-        return
-    if table.reading.format in WITHOUT_IDS:
-        yield from _one_system_after_another(table)
-    if table.reading.format in WITHOUT_IDS and not given.per_sentence:
-        yield from _other_group_size(table)
-    yield from _cut_off_total(table)
-    yield from _mixed_shards(table)
 
 
 def list_problems(table: Table, needs_order: bool) -> Iterator[Problem]:
@@ -70,11 +55,6 @@ def have_same_sentences(one: Table, other: Table) -> bool:
     return texts[0] == texts[1] or Pairs.of(*texts).lead > 2 * CLEARLY_ALIKE
 
 
-def _pairs(table: Table, left: Ints, right: Ints) -> Pairs:
-    chosen = sample(len(left))
-    return Pairs.of(table.texts(left[chosen]), table.texts(right[chosen]))
-
-
 def _missing_sentences(table: Table) -> Iterator[Problem]:
     missing = np.flatnonzero(np.diff(table.offsets) == 0)
     if not len(missing):
@@ -92,84 +72,6 @@ def _missing_sentences(table: Table) -> Iterator[Problem]:
         f"{table.path}: {len(missing)} sentence(s) have no hypotheses, and get an empty line "
         f"(id {ids})"
     )
-
-
-def _mixed_shards(table: Table) -> Iterator[Problem]:
-    """An id that comes back later in the file must bring more translations of the same sentence."""
-    lines = table.hypotheses.line_numbers
-    filled = table.offsets[:-1][np.diff(table.offsets) > 0]
-    lasts = np.maximum.reduceat(lines, filled)
-    firsts = np.minimum.reduceat(lines, filled)
-    order = np.argsort(firsts)
-    if (firsts[order][1:] >= lasts[order][:-1]).all():
-        return
-    rows = np.argsort(table.hypotheses.lines[0])
-    ids = group_of(table.offsets)[rows]
-    is_start = np.append(True, np.diff(ids) != 0)
-    starts = rows[is_start]
-    by_id = np.argsort(ids[is_start], stable=True)
-    returns = np.flatnonzero(np.diff(ids[is_start][by_id]) == 0)
-    across = _pairs(table, starts[by_id][returns], starts[by_id][returns + 1])
-    followers = np.flatnonzero(~is_start)
-    within = _pairs(table, rows[followers - 1], rows[followers])
-    is_mixed = across.are_unrelated and (within.beats_chance or not len(within))
-    if len(across) >= MIN_SHARD_SENTENCES and within.lead > CLEARLY_ALIKE:
-        is_mixed |= across.lead < 0.6 * within.lead
-    if is_mixed:
-        line = lines[starts[by_id][returns + 1]].min()
-        yield inferred(
-            f"{table.path}:{line}: the ids start again, with other sentences; if the file is "
-            "several shards that each count from the start, give --shards"
-        )
-
-
-def _one_system_after_another(table: Table) -> Iterator[Problem]:
-    """Files that were joined with cat have a sentence's lines far apart, and not side by side."""
-    size = table.reading.per_sentence or 1
-    count = table.sentence_count
-    if size < 2:
-        return
-    rows = np.argsort(table.hypotheses.lines[0])
-    neighbours = _pairs(table, rows[::size], rows[1::size])
-    if len(neighbours) < MIN_SENTENCES or neighbours.lead > CLEARLY_ALIKE / 2:
-        return
-    if _pairs(table, rows[:count], rows[count : 2 * count]).lead > CLEARLY_ALIKE:
-        yield inferred(
-            f"{table.path}: holds one system's lines after another's, but each sentence's "
-            "must be together; join the files with paste -d '\\n'"
-        )
-
-
-def _cut_off_total(table: Table) -> Iterator[Problem]:
-    """A file that ends inside its last total can make that line the best of an ordered list."""
-    rows = table.hypotheses
-    if table.totals is None or rows.total[1].max() < len(rows.data) or table.sentence_count < 2:
-        return
-    moved = np.flatnonzero(np.diff(rows.lines[0]) < 0)
-    if len(moved) == 1 and rows.total[1, moved[0]] == len(rows.data):
-        yield inferred(
-            f"{table.path}:{rows.line_numbers[moved[0]]}: has no line end, and its total is out "
-            "of order, so the file seems cut off; copy it again"
-        )
-
-
-def _other_group_size(table: Table) -> Iterator[Problem]:
-    """With the tuning list's group size, neighbours must be alike within groups and not across."""
-    size = table.reading.per_sentence or 1
-    rows = np.argsort(table.hypotheses.lines[0])
-    if table.sentence_count < 2:
-        return
-    starts = np.arange(0, len(rows) - size, size)
-    places = np.union1d(np.flatnonzero(size % np.arange(1, size + 1) == 0), [0])
-    leads = [_pairs(table, rows[starts + p], rows[starts + p + 1]).lead for p in places.tolist()]
-    *within, across = leads
-    best = max(leads)
-    if best > CLEARLY_ALIKE and (across > 0.3 * best or min(within, default=best) < 0.2 * best):
-        yield Problem(
-            f"{table.path}: does not seem to have {size} lines a sentence, as the tuning list had; "
-            "give --per-sentence N",
-            is_fatal=True,
-        )
 
 
 def _lost_order(table: Table) -> Iterator[Problem]:

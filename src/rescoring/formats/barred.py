@@ -14,8 +14,9 @@ from rescoring.arrays import Ints
 from rescoring.compiled import kernel
 from rescoring.formats.features import BadRow, join_features, parse_features
 from rescoring.formats.rows import Part, blaming, finite_numbers, make_table, refuse_long
+from rescoring.hypotheses import Hypotheses
 from rescoring.spans import as_array, line_spans, stripped
-from rescoring.table import Hypotheses, Table
+from rescoring.table import Table
 from rescoring.threads import in_parallel
 
 BAR = ord("|")

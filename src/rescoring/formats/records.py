@@ -8,7 +8,8 @@ import numpy as np
 from rescoring.arrays import blocks, offsets_of
 from rescoring.errors import InputError
 from rescoring.formats.rows import Part, blaming, make_table, refuse_long
-from rescoring.table import Hypotheses, Table
+from rescoring.hypotheses import Hypotheses
+from rescoring.table import Table
 
 SCORE = "Score"
 SEPARATOR = b" ||| "

@@ -9,8 +9,9 @@ import numpy as np
 from rescoring.arrays import Bools, Floats, Ints, offsets_of, return_freed_memory
 from rescoring.errors import InputError
 from rescoring.formats.features import BadRow, FeatureBlock, join_features, parse_features
+from rescoring.hypotheses import Hypotheses
 from rescoring.spans import parse_floats
-from rescoring.table import Hypotheses, Table
+from rescoring.table import Table
 
 MAX_SENTENCE_ID = 10_000_000
 MAX_LINE_BYTES = 1_000_000

@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 
 from rescoring.arrays import Ints
+from rescoring.checks.problems import enforce
+from rescoring.checks.reading import reading_problems
 from rescoring.errors import InputError
 from rescoring.files import AnyPath, check_utf8, reading
 from rescoring.formats.barred import PART_BYTES
@@ -29,10 +31,13 @@ def read_shortlist(
     Reading it whole then deals with it, or says what is wrong.
     """
 
-    def keep(data: bytes) -> tuple[bytes, Ints, range, str | None]:
+    def keep(block: tuple[int, bytes]) -> tuple[bytes, Ints, range, str | None]:
+        number, data = block
         check_utf8(data, path)
         first_id = int(data[:30].partition(b"|")[0])
         table = parse_nbest(str(path), data, msgspec.structs.replace(how, first_id=first_id), usual)
+        if number == 0:  # a fault that runs through the list shows here
+            enforce(reading_problems(table))
         scores = table.weighted_sums(weights)
         if not (np.isfinite(scores).all() and _is_plain(table, weights, how.order or usual.order)):
             raise InputError("only the whole list shows how to read it")
@@ -52,7 +57,7 @@ def read_shortlist(
     try:
         with np.errstate(over="ignore", invalid="ignore"):
             lines, ranks, ids, subwords = zip(
-                *in_parallel(keep, _whole_sentences(path)), strict=True
+                *in_parallel(keep, enumerate(_whole_sentences(path))), strict=True
             )
         if any(earlier.stop > later.start for earlier, later in zip(ids, ids[1:], strict=False)):
             return None

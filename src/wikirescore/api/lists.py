@@ -7,8 +7,9 @@ from typing import TypeVar
 
 import msgspec
 
-from rescoring.checks.lists import list_problems, merge_problems, reading_problems
+from rescoring.checks.lists import list_problems, merge_problems
 from rescoring.checks.problems import Problem, enforce
+from rescoring.checks.reading import reading_problems
 from rescoring.checks.references import reference_problems
 from rescoring.files import AnyPath, read_lines
 from rescoring.formats import dialects
