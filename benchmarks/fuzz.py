@@ -16,17 +16,18 @@ os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp()  # cached kernels have no che
 
 from benchmarks.common import parser, show
 from kgnmt.graph.triples import read_graph
-from rescoring.formats.dialects import read_nbest
+from lm.ngram.loading import _tidy_lines
+from rescoring.checks.lists import list_problems
 from rescoring.formats.writing import list_lines
 from rescoring.progress import log
-from rescoring.scorers.simple import read_columns
+from rescoring.scorers.columns import read_columns
 from rescoring.tokens import Numbering
 from wiki.dump.markup import text_and_categories, without_opaque
 from wiki.dump.mediawiki import read_site, xml_chunks
 from wiki.dump.plain import FilesChunk
 from wiki.dump.site import Site
 from wiki.dump.sql import SqlTables
-from wikirescore import InputError, Reading, Weights, set_threads
+from wikirescore import InputError, Reading, Weights, read_nbest, set_threads
 
 MEMORY_CAP = 4 << 30
 SITE = Site.of("en", {})
@@ -44,8 +45,14 @@ TABLE = "CREATE TABLE `{0}` (\n  `{1}` int,\n  `{2}` blob\n);\nINSERT INTO `{0}`
 
 
 def nbest(path):
-    table = read_nbest(path, Reading(per_sentence=2))
-    return table.tokens, table.texts(table.first_choices()[:9]), list(list_lines(table))
+    table = read_nbest(path, reading=Reading(per_sentence=2))
+    list(list_problems(table, needs_order=True))
+    return (
+        table.guesses(),
+        table.tokens,
+        table.texts(table.first_choices()[:9]),
+        list(list_lines(table)),
+    )
 
 
 def sql(path):
@@ -66,23 +73,31 @@ PARSERS = {
         "0 ||| a b ||| LM0= -1.5 TM0= 1 2e-05 w_a= 1 ||| -3 ||| 0-0\n1||| c|X ||| LM0= 2 TM0= 3 4 ||| 5 ||| 1-1\n",
         "0 ||| a@@ b ||| 0.2 3\n0 ||| ▁c ||| 0.4 1\n",
         "0 ||| a ||| 0-0 ||| WordScores= -1 -2 ||| F0=-2 ||| -1\n",
+        "0 ||| a ||| 0-0 R= -1 ||| F0= -2 ||| -3\n1 ||| ▁b <0xC3> ||| 1-1 R= 2 ||| F0= 1 ||| 0\n0 ||| c |0-0,wa=0-0 ,x= 1| ||| R= 3 ||| F0= 1 ||| 4",
     ),
     "JSON lists": (
         nbest,
         '{"score": 1, "scores": [[1], [2]], "sentence_id": 1, "translation": "a", "translations": ["a", ""]}\n',
         '{"id": 0, "text": "a", "score": 1, "features": {"x": [1]}, "y": 2}\n{"hypotheses": [{"text": "b", "score": 2, "features": {"x": 3}}]}\n',
+        '{"hypotheses": ["a", "b"], "scores": [1, 2]}\n',
     ),
     "logs": (
         nbest,
         "H-1\t-1\ta\nD-1\t-1\ta\nP-1\t-1 -2\nH-0\t-2\tb\nP-0\t-1\n",
         "a\t-1\nb\t-2\n",
+        "s\ta ||| 0-0\t-1\t1\ns\tb ||| 0-0\t-2\t1\n",
         "-1 ||| a ||| -1\n-2 ||| b ||| 0\n",
     ),
     "weights": (
         Weights.load,
         "[weight]\nLM0= 0.5\nTM0= 1 x\n[weight-l]\n1\n",
+        "[feature]\nP name=TM0 tuneable-components=1,0\n[weight]\nTM0= 1 2\n[weight-file]\n",
         "A 1\n# b\nC=2\n",
         '{"kind": "wikirescore weights file", "format": 1, "weights": {"a": 1}, "scorers": {"b": {"kind": "c", "fingerprint": null, "path": "d"}}}',
+    ),
+    "ARPA files": (
+        lambda path: list(_tidy_lines(path)),
+        "\\data\\\nngram 1=2\nngram 2=1\n\\1-grams:\n-1 a 0\n-2 b\n\\2-grams:\n-1 a b\n\\end\\\n",
     ),
     "columns": (columns, "a\tb\n1\t2\n3\t4\n"),
     "markup": (

@@ -140,7 +140,7 @@ def _tidy_lines(path: AnyPath) -> Iterator[bytes]:
                 yield b"ngram %b=%b\n" % count.groups()
             elif order and line:
                 found[order] += 1
-                yield _tidy_entry(line.split(), order, order < max(declared), path, number)
+                yield _tidy_entry(line.split(), order, order + 1 in declared, path, number)
     raise InputError.at(path, number, "cut off before \\end\\; copy the model again")
 
 
