@@ -17,8 +17,8 @@ from lm.factors.lexicon import OTHER
 from lm.model import Model
 from lm.scoring.cpu import CpuBackend
 from lm.scoring.walk import TreeWalker
-from rescoring.arrays import group_of
-from rescoring.store import seal
+from rescoring.arrays import group_ids
+from rescoring.storage.folders import write_manifest
 from wiki.categories.graph import GRAPH
 from wikirescore import Factoring, Index
 
@@ -27,7 +27,7 @@ PAIRS = 1000
 
 def draw_pairs(held_out, classes, seed):
     """Positions in held_out.ids: (pairs, 2)."""
-    categories, sentences = classes["category"][held_out.ids], group_of(held_out.offsets)
+    categories, sentences = classes["category"][held_out.ids], group_ids(held_out.offsets)
     usable = np.flatnonzero((classes["word"][held_out.ids] == OTHER) & (categories != OTHER))
     pairs = np.random.default_rng(seed).choice(usable, (3 * PAIRS, 2))
     differ = np.diff(categories[pairs]).ravel().astype(bool) & np.diff(
@@ -37,7 +37,7 @@ def draw_pairs(held_out, classes, seed):
 
 
 def accuracy(model, held_out, pairs):
-    sentences = group_of(held_out.offsets)[pairs.ravel()]
+    sentences = group_ids(held_out.offsets)[pairs.ravel()]
     true, exchanged = held_out.take(sentences), held_out.take(sentences)
     exchanged.ids[true.offsets[:-1] + pairs.ravel() - held_out.offsets[sentences]] = held_out.ids[
         pairs[:, ::-1].ravel()
@@ -63,7 +63,7 @@ def write_shuffled_index(index, out):
         ),
         path,
     )
-    seal(out / "categories", GRAPH, {})
+    write_manifest(out / "categories", GRAPH, {})
 
 
 def main():

@@ -18,12 +18,12 @@ from benchmarks.lists import join_halves
 HYPOTHESES = 1_000_000
 # Where each is looked up. The checks are generators, so they run inside `enforce`.
 STEPS = [
-    "wikirescore.api.lists:enforce",
-    "wikirescore.api.choosing:enforce",
+    "wikirescore.inputs.lists:enforce",
+    "wikirescore.api.rescore:enforce",
     "rescoring.formats.dialects:with_order",
     "rescoring.formats.shortlist:enforce",
-    "rescoring.hypotheses:subword_scheme",
-    "rescoring.table:Table.guesses",
+    "rescoring.nbest.hypotheses:subword_scheme",
+    "rescoring.nbest.table:Table.guesses",
     "rescoring.metrics.references:Conventions.of",
     "tuning.columns:is_constant",
 ]

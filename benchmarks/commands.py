@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.common import SCRIPTS, parser, seconds_and_memory, show
-from rescoring.files import read_lines
+from rescoring.storage.files import read_lines
 from wikirescore.simulation import simulated_list
 
 

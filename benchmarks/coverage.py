@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.common import parser, show
 from lm.factors.lexicon import OTHER
 from lm.model import Model
-from rescoring.arrays import group_of
+from rescoring.arrays import group_ids
 from wikirescore import read_nbest
 
 
@@ -30,8 +30,8 @@ def main():
 
 def _contested(table, tokens):
     """Whether some hypothesis of the same sentence lacks each word."""
-    rows = group_of(tokens.offsets)
-    sentences = group_of(table.offsets)[rows]
+    rows = group_ids(tokens.offsets)
+    sentences = group_ids(table.offsets)[rows]
     _, words = np.unique(sentences * len(tokens.words) + tokens.ids, return_inverse=True)
     holders = np.bincount(np.unique(words * len(table) + rows) // len(table))
     return holders[words] < np.diff(table.offsets)[sentences]

@@ -1,7 +1,7 @@
 """Whether each decoder's real output, by its converted score, gives its own first choices."""
 
 from benchmarks.common import parser, show
-from rescoring.table import TOTAL
+from rescoring.nbest.table import TOTAL
 from wikirescore import Weights, read_nbest, rescore
 
 

@@ -19,14 +19,14 @@ from kgnmt.graph.triples import read_graph
 from lm.ngram.loading import _tidy_lines
 from rescoring.checks.lists import list_problems
 from rescoring.formats.writing import list_lines
-from rescoring.progress import log
+from rescoring.runtime.progress import log
 from rescoring.scorers.columns import read_columns
-from rescoring.tokens import Numbering
-from wiki.dump.markup import text_and_categories, without_opaque
+from rescoring.text.tokens import Numbering
 from wiki.dump.mediawiki import read_site, xml_chunks
 from wiki.dump.plain import FilesChunk
-from wiki.dump.site import Site
 from wiki.dump.sql import SqlTables
+from wiki.markup.site import Site
+from wiki.markup.wikitext import text_and_categories, without_opaque
 from wikirescore import InputError, Reading, Weights, read_nbest, set_threads
 
 MEMORY_CAP = 4 << 30

@@ -25,9 +25,9 @@ from lm.corpus import Corpus
 from lm.model import Model
 from lm.network import Network
 from lm.scoring.gpu.choose import gpu_walker
-from lm.training import loop
-from rescoring.devices import torch_device
-from rescoring.tokens import Tokens
+from rescoring.neural import trainer as loop
+from rescoring.runtime.devices import torch_device
+from rescoring.text.tokens import Tokens
 from wikirescore import nmt
 
 TEXT_SENTENCES = 20_000  # about 480,000 words

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import parser, seconds_and_memory, show
-from rescoring.store import seal
+from rescoring.storage.folders import write_manifest
 from wiki.articles import PAGES
 from wiki.dump.pages import Page, write_shard
 
@@ -51,7 +51,7 @@ def write_pages(folder, articles):
             map(page, range(start, min(count, start + 20_000))),
             folder / f"pages/{start:09}.parquet",
         )
-    seal(folder / "pages", PAGES, {})
+    write_manifest(folder / "pages", PAGES, {})
     with (folder / "links.sql").open("w") as file:
         file.write("CREATE TABLE `categorylinks` (\n`cl_from` int,\n`cl_to` blob\n);\n")
         for start in range(0, articles, 1000):

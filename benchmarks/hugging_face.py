@@ -9,8 +9,8 @@ from lm.hf.batch import Batch
 from lm.hf.framing import CausalFraming
 from lm.hf.loading import Checkpoint
 from lm.hf.model import ScoringModel
-from rescoring.arrays import ranges
-from rescoring.text import detokenised
+from rescoring.arrays import concatenated_ranges
+from rescoring.text.normalisation import detokenised
 from wikirescore import read_nbest
 
 NAME = "distilbert/distilgpt2"
@@ -33,7 +33,9 @@ def padded_scores(model, pieces, rows, end):
 
 def measure(table, framing, model, minicons):
     sentences = np.arange(0, table.sentence_count, len(table) // 1000)
-    tokens = table.tokens.take(ranges(table.offsets[sentences], np.diff(table.offsets)[sentences]))
+    tokens = table.tokens.take(
+        concatenated_ranges(table.offsets[sentences], np.diff(table.offsets)[sentences])
+    )
     texts = detokenised(tokens, "en")
     pieces = framing.encode(texts)
     order, work = np.argsort(pieces.lengths, kind="stable"), pieces.lengths + 1

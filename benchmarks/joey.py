@@ -7,8 +7,8 @@ import torch
 
 from kgnmt.network.transformer import positions
 from kgnmt.text.side import END, UNKNOWN
-from rescoring.files import read_lines
-from rescoring.tokens import Tokens
+from rescoring.storage.files import read_lines
+from rescoring.text.tokens import Tokens
 
 FEED_FORWARD = {"0": "layer_norm", "1": "pwff_layer.0", "3": "pwff_layer.3"}
 

@@ -4,8 +4,8 @@ import lzma
 
 import numpy as np
 
-from rescoring.arrays import offsets_of
-from rescoring.tokens import Tokens
+from rescoring.arrays import offsets_from_lengths
+from rescoring.text.tokens import Tokens
 
 
 def join_halves(folder, out):
@@ -43,7 +43,7 @@ def simulated_text(sentences, classes=100, class_words=150):
     ids = chosen * class_words + rng.choice(class_words, len(chosen), p=chances / chances.sum())
     spelling = str.maketrans("0123456789", "bdkmtaeiou")
     words = [str(number).translate(spelling) for number in range(classes * class_words)]
-    return Tokens(words, ids.astype(np.int32), offsets_of(lengths))
+    return Tokens(words, ids.astype(np.int32), offsets_from_lengths(lengths))
 
 
 def branching_list(words, sentences=10_000, depth=100, length=20, seed=0):
@@ -58,4 +58,6 @@ def branching_list(words, sentences=10_000, depth=100, length=20, seed=0):
         earlier = ids[np.arange(sentences), rng.integers(rank, size=sentences)]
         shared = np.arange(length) < rng.integers(round(0.47 * length), length, (sentences, 1))
         ids[:, rank] = np.where(shared, earlier, ids[:, rank])
-    return Tokens(list(words), ids.ravel(), offsets_of(np.full(sentences * depth, length)))
+    return Tokens(
+        list(words), ids.ravel(), offsets_from_lengths(np.full(sentences * depth, length))
+    )

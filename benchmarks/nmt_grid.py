@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks.common import parser, run, wikirescore
-from rescoring.files import read_utf8, write_whole
+from rescoring.storage.files import read_utf8, write_atomically
 
 SYSTEMS = "transformer,rc,multitask,rnn+word,rnn+word+el-kge,rnn+word+semkge"
 SETS = ("news", "multi30k")
@@ -24,7 +24,7 @@ def main():
     compared += ["--words", 10_000]
     for side, language in (("source", "fr"), ("target", "en")):
         parts = (read_utf8(text / f"{name}.train.{language}.xz") for name in SETS)
-        write_whole(work / f"train.{language}", parts)
+        write_atomically(work / f"train.{language}", parts)
         shared += [f"--{side}", work / f"train.{language}"]
         compared += [f"--test-{side}", *(text / f"{name}.test.{language}.xz" for name in SETS)]
     for command, own in (("compare", compared), ("reason", [])):

@@ -9,7 +9,7 @@ from benchmarks import joey
 from benchmarks.common import parser, run, show, side_by_side, timed, wikirescore
 from kgnmt.model import Model
 from kgnmt.text.words import joined
-from rescoring.files import read_lines
+from rescoring.storage.files import read_lines
 
 TIMED_PAIRS = 5_000
 

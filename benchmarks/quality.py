@@ -9,12 +9,12 @@ import sacrebleu
 
 from benchmarks.common import LISTS, parser, show
 from benchmarks.moses import Moses
-from rescoring.arrays import group_of, group_sums
-from rescoring.files import read_lines
+from rescoring.arrays import group_ids, group_sums
 from rescoring.metrics.bleu import Bleu
-from rescoring.progress import log
-from rescoring.table import best_rows
-from rescoring.tokens import Tokens
+from rescoring.nbest.table import best_rows
+from rescoring.runtime.progress import log
+from rescoring.storage.files import read_lines
+from rescoring.text.tokens import Tokens
 from wikirescore import Tuning, Weights, read_nbest, rescore, score, tune
 
 HALVES = ("dev", "test")
@@ -26,9 +26,9 @@ class Halves:
         self.folder, self.tables = folder, tables
         self.references = [read_lines(folder / f"{half}.ref") for half in HALVES]
 
-    def gains(self, half):
+    def sentence_scores(self, half):
         table = self.tables[half]
-        return Bleu().gains(
+        return Bleu().sentence_scores(
             Bleu().counts(table.tokens, table.offsets, [Tokens.from_lines(self.references[half])])
         )
 
@@ -52,9 +52,9 @@ class Halves:
         tables = []
         for half, table in enumerate(self.tables):
             gains, sizes, sentences = (
-                self.gains(half),
+                self.sentence_scores(half),
                 np.diff(table.offsets),
-                group_of(table.offsets),
+                group_ids(table.offsets),
             )
             centred = gains - (group_sums(gains, table.offsets) / sizes)[sentences]
             noise = np.sqrt(group_sums(centred**2, table.offsets) / sizes)[
@@ -102,7 +102,7 @@ def moses_tuner(moses, method, seed, known):
 def write_features(path, table):
     """A list in which Moses's tuners see each of the table's columns as a dense feature."""
     rows = zip(
-        group_of(table.offsets), table.tokens.lines(), table.features.matrix.tolist(), strict=True
+        group_ids(table.offsets), table.tokens.lines(), table.features.matrix.tolist(), strict=True
     )
     path.write_text(
         "".join(f"{n} ||| {text} ||| F= {' '.join(map(str, row))} ||| 0\n" for n, text, row in rows)
@@ -139,7 +139,7 @@ def main():
     decoder = plain.bleu(lambda half: plain.tables[half].texts(plain.tables[half].first_choices()))
     oracle = plain.bleu(
         lambda half: plain.tables[half].texts(
-            best_rows(plain.gains(half), plain.tables[half].offsets)
+            best_rows(plain.sentence_scores(half), plain.tables[half].offsets)
         )
     )
     planted = plain.planted().held_out(own_tuner("listnet"))

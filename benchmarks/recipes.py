@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from benchmarks.common import parser, run, wikirescore
-from rescoring.files import read_lines, write_whole
+from rescoring.storage.files import read_lines, write_atomically
 
 FILES = Path(__file__).with_name("experiments")
 NEWS_LINES = 40_000  # 1M words, so that two dozen models train in under an hour
@@ -17,7 +17,7 @@ def main():
     arguments.add_argument("--only", choices=names)
     options = arguments.parse_args()
     lines = read_lines(options.data / "fr-en-news/news.en.xz")[:NEWS_LINES]
-    write_whole(options.work / "news.part.en", [f"{line}\n".encode() for line in lines])
+    write_atomically(options.work / "news.part.en", [f"{line}\n".encode() for line in lines])
     if not (options.work / "data").exists():
         (options.work / "data").symlink_to(options.data.resolve())
     for name in [options.only] if options.only else names:

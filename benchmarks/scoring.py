@@ -12,9 +12,9 @@ from benchmarks.padded import Padded
 from lm.model import Model
 from lm.network import Network
 from lm.scoring.cpu import CpuBackend
-from lm.scoring.tree import PrefixTree
 from lm.scoring.walk import TreeWalker
-from rescoring.devices import torch_device
+from rescoring.runtime.devices import torch_device
+from rescoring.scorers.prefix_tree import PrefixTree
 from wikirescore import read_nbest
 
 

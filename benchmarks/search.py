@@ -6,8 +6,8 @@ from scipy.sparse import csr_matrix, issparse
 
 from benchmarks.common import parser, show, side_by_side, timed
 from rescoring.arrays import blocks
-from rescoring.files import read_lines
-from rescoring.tokens import Tokens
+from rescoring.storage.files import read_lines
+from rescoring.text.tokens import Tokens
 from wiki.topics.approximate import ApproximateSearch
 from wiki.topics.search import Neighbours, search_dense
 from wiki.topics.spaces import sentence_sized

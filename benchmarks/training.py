@@ -16,10 +16,10 @@ from lm.corpus import Corpus
 from lm.factors.learn import learn_lexicon
 from lm.network import Network
 from lm.training import softmax
-from lm.training.loop import Trainer
 from lm.training.task import Prediction
-from lm.training.team import Team
-from rescoring.devices import has_bfloat16, torch_device
+from rescoring.neural.distributed import ProcessGroup
+from rescoring.neural.trainer import Trainer
+from rescoring.runtime.devices import has_bfloat16, torch_device
 from wikirescore import Architecture, Factoring, Training
 
 
@@ -79,7 +79,7 @@ def sampled_loop(task, settings):
 
 def our_loop(task, settings):
     with tempfile.TemporaryDirectory() as folder:
-        team = Team(task.device.type)
+        team = ProcessGroup(task.device.type)
         Trainer(task.network, task, settings, Path(folder, "checkpoint"), team).run()
 
 

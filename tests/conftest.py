@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 import torch
 
-from rescoring.threads import set_threads
+from rescoring.runtime.threads import set_threads
 from tests import german_wiki, toy_language
 from wikirescore import Architecture, Labelling, Training, build_index, cli, train_lm
 
@@ -24,7 +24,9 @@ else:
 @pytest.fixture(params=DEVICES, ids=lambda device: device.name)
 def device(request, monkeypatch):
     """Each device here in turn. It is what `auto` means, however small the job."""
-    monkeypatch.setattr("rescoring.devices._repays_gpu", lambda size: request.param.name == "cuda")
+    monkeypatch.setattr(
+        "rescoring.runtime.devices._repays_gpu", lambda size: request.param.name == "cuda"
+    )
     return request.param
 
 

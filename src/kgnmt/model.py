@@ -12,15 +12,15 @@ from kgnmt.graph.triples import Graph
 from kgnmt.network.routes import Network
 from kgnmt.settings import SIDES, Recipe, System
 from kgnmt.text.side import Side, Spelling
-from lm.model import Validation
-from rescoring.files import AnyPath
-from rescoring.store import Folder, Kind, seal
+from rescoring.neural.settings import Validation
+from rescoring.storage.files import AnyPath
+from rescoring.storage.folders import FolderKind, StoredFolder, write_manifest
 
 SIDE_FILES = (
     f"{side}.{end}" for side in SIDES for end in ("json", "bpe", "graph.json", "graph.npy")
 )
 FILES = ("network.safetensors", *SIDE_FILES)
-MODEL = Kind("wikirescore translation model", 1, "wikirescore nmt train", FILES)
+MODEL = FolderKind("wikirescore translation model", 1, "wikirescore nmt train", FILES)
 
 
 class ModelSettings(msgspec.Struct, frozen=True):
@@ -50,11 +50,11 @@ class Model:
                 names = [graph.names, graph.labels, graph.relations]
                 (folder / f"{name}.graph.json").write_bytes(msgspec.json.encode(names))
                 np.save(folder / f"{name}.graph.npy", graph.triples)
-        seal(folder, MODEL, self.settings)
+        write_manifest(folder, MODEL, self.settings)
 
     @classmethod
     def load(cls, path: AnyPath) -> "Model":
-        folder = Folder(path, MODEL)
+        folder = StoredFolder(path, MODEL)
         settings = folder.settings(ModelSettings)
         source, target = (_load_side(folder, name) for name in SIDES)
         with torch.random.fork_rng([]):  # loading must not disturb a program's random numbers
@@ -65,7 +65,7 @@ class Model:
         return cls(settings, source, target, network.eval().requires_grad_(False))
 
 
-def _load_side(folder: Folder, name: str) -> Side:
+def _load_side(folder: StoredFolder, name: str) -> Side:
     def read(suffix: str) -> bytes:
         stored = f"{name}.{suffix}" in folder.manifest.files
         return folder.file(f"{name}.{suffix}").read_bytes() if stored else b""

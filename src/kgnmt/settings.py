@@ -5,8 +5,8 @@ from os import PathLike
 import msgspec
 from msgspec.structs import replace
 
-from lm.settings import Training
 from rescoring.errors import InputError, check_choice
+from rescoring.neural.settings import Training
 
 File = str | PathLike[str]
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from lm.factors.tags import in_context, with_own_tags, word_of
 from lm.settings import Factoring
-from rescoring.arrays import Ints, offsets_of
-from rescoring.conventions import Conventions, is_tokenised
+from rescoring.arrays import Ints, offsets_from_lengths
 from rescoring.errors import InputError
-from rescoring.files import AnyPath, read_utf8_blocks
-from rescoring.progress import progress
-from rescoring.subwords import has_factors, whole_words
-from rescoring.text import TextHandling
-from rescoring.tokens import Numbering, Tokens
+from rescoring.runtime.progress import progress
+from rescoring.storage.files import AnyPath, read_utf8_blocks
+from rescoring.text.conventions import Conventions, is_tokenised
+from rescoring.text.normalisation import TextHandling
+from rescoring.text.subwords import has_factors, merge_subwords
+from rescoring.text.tokens import Numbering, Tokens
 from wiki.index import Index
 
 MAX_SENTENCE_WORDS = 100_000
@@ -42,7 +42,7 @@ def _blocks(source: AnyPath) -> Iterator[Tokens]:
 def _prepared(part: Tokens, text: TextHandling, tag: bool) -> Tokens:
     if has_factors(part):
         return with_own_tags(part, text)
-    part = whole_words(part)
+    part = merge_subwords(part)
     part = text.apply(part, is_tokenised(part))
     return in_context(part, text.language) if tag else part
 
@@ -66,7 +66,7 @@ class Corpus:
         with file.open("wb") as stored, progress("reading text", None, " words") as bar:
             for block in _blocks(source):
                 if not (lengths or factoring.language):
-                    language = Conventions.of(whole_words(block)).language
+                    language = Conventions.of(merge_subwords(block)).language
                     text = msgspec.structs.replace(text, language=language)
                 has_own_tags |= has_factors(block)
                 part = _prepared(block, text, factoring.tag_in_context)
@@ -79,7 +79,7 @@ class Corpus:
             raise InputError(f"{source}: holds no words; give text with one sentence per line")
         checksum.update("\n".join(numbering).encode())
         ids = np.asarray(np.memmap(file, np.int32, "r+"))  # torch takes no read-only array
-        tokens = Tokens(list(numbering), ids, offsets_of(np.concatenate(lengths)))
+        tokens = Tokens(list(numbering), ids, offsets_from_lengths(np.concatenate(lengths)))
         words, counts = list(map(word_of, numbering)), tokens.word_counts()
 
         def uses(wanted: list[bool]) -> int:

@@ -8,18 +8,14 @@ import msgspec
 from safetensors.numpy import load_file, save
 
 from lm.factors.lexicon import Lexicon
-from lm.settings import Architecture, Training
+from lm.settings import Architecture
 from rescoring.arrays import Floats
-from rescoring.files import AnyPath
-from rescoring.store import Folder, Kind, seal
+from rescoring.neural.settings import Training, Validation
+from rescoring.storage.files import AnyPath
+from rescoring.storage.folders import FolderKind, StoredFolder, write_manifest
 
 FILES = ("network.safetensors", "lexicon.json", "lexicon.parquet", "categories.parquet")
-MODEL = Kind("wikirescore language model", 1, "wikirescore train-lm", FILES)
-
-
-class Validation(msgspec.Struct, frozen=True):
-    epoch: float
-    perplexity: dict[str, float]  # by output factor, per word and sentence end
+MODEL = FolderKind("wikirescore language model", 1, "wikirescore train-lm", FILES)
 
 
 class IndexReference(msgspec.Struct, frozen=True):
@@ -47,10 +43,10 @@ class Model:
     def save(self, folder: Path) -> None:
         (folder / "network.safetensors").write_bytes(save(dict(self.arrays)))
         self.lexicon.save(folder)
-        seal(folder, MODEL, self.settings)
+        write_manifest(folder, MODEL, self.settings)
 
     @classmethod
     def load(cls, path: AnyPath) -> "Model":
-        folder = Folder(path, MODEL)
+        folder = StoredFolder(path, MODEL)
         arrays = load_file(folder.file("network.safetensors"))
         return cls(folder.settings(ModelSettings), Lexicon.load(folder), arrays)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from lm.lstm import Lstm
+from rescoring.neural.lstm import Lstm
 
 if TYPE_CHECKING:
     from lm.factors.lexicon import Lexicon

@@ -13,17 +13,17 @@ Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 
 
-def offsets_of(lengths: ArrayLike) -> Ints:
+def offsets_from_lengths(lengths: ArrayLike) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
-def ranges(starts: Ints, lengths: Ints) -> Ints:
+def concatenated_ranges(starts: Ints, lengths: Ints) -> Ints:
     """The concatenation of arange(start, start + length) for each pair."""
-    offsets = offsets_of(lengths)
+    offsets = offsets_from_lengths(lengths)
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
-def group_of(offsets: Ints) -> Ints:
+def group_ids(offsets: Ints) -> Ints:
     """For each value, the number of the group that holds it."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 

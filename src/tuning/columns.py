@@ -8,14 +8,15 @@ from itertools import compress
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.compiled import kernel
 from rescoring.errors import InputError
 from rescoring.formats.features import label_of
+from rescoring.kernels.jit import kernel
 from rescoring.metrics.metric import Metric
-from rescoring.progress import log
-from rescoring.scorers.constant import is_constant
-from rescoring.table import LENGTH, RANK, TOTAL, Table, best_rows
-from tuning.problem import Lists, Problem, score_deviation
+from rescoring.nbest.column import Column
+from rescoring.nbest.constant_features import is_constant
+from rescoring.nbest.table import LENGTH, RANK, TOTAL, Table, best_rows
+from rescoring.runtime.progress import log
+from tuning.problem import CandidateArrays, Problem, score_deviation
 from tuning.settings import Tuning
 
 # So few sparse features are tuned as dense ones, which lets MERT reach them.
@@ -27,7 +28,8 @@ def matching_names(pattern: str, names: Sequence[str]) -> list[str]:
     found = [
         name
         for name in names
-        if pattern in (name, label_of(name), name.partition(".")[0]) or fnmatchcase(name, pattern)
+        if pattern in (name, label_of(name), Column.named(name).scorer)
+        or fnmatchcase(name, pattern)
     ]
     if not found:
         raise InputError(f"no feature is named {pattern!r}; the list has {', '.join(names[:40])}")
@@ -69,7 +71,7 @@ def make_problem(
     length = np.zeros(len(names))
     length[: len(lists.dense)] = _as_length(table, lists)
     vectors = (weights * scales, lower * scales, upper * scales, length)
-    problem = Problem(lists, counts, metric.gains(counts), metric.formula, *vectors)
+    problem = Problem(lists, counts, metric.sentence_scores(counts), metric.formula, *vectors)
     return problem, Columns(names, scales, lower, upper)
 
 
@@ -93,7 +95,7 @@ def _choose(
     return names, start if wanted & start.keys() else dict.fromkeys(names, 1.0)
 
 
-def _scaled_lists(table: Table, names: list[str]) -> tuple[Lists, Floats]:
+def _scaled_lists(table: Table, names: list[str]) -> tuple[CandidateArrays, Floats]:
     """Also returns what each feature was divided by, or 0 if it is constant within every list."""
     filled = np.diff(table.offsets) > 0
     starts, ends = table.offsets[:-1][filled], table.offsets[1:][filled]
@@ -113,7 +115,7 @@ def _scaled_lists(table: Table, names: list[str]) -> tuple[Lists, Floats]:
         deviations[number] = _standardise(dense[number], starts, ends)
         if not np.isfinite(deviations[number]):
             raise InputError(f"{table.path}: the values of {name} are too large; rescale them")
-    return Lists(starts, ends, dense, sparse), deviations
+    return CandidateArrays(starts, ends, dense, sparse), deviations
 
 
 def _bounds(names: list[str], settings: Tuning) -> tuple[Floats, Floats]:
@@ -124,7 +126,7 @@ def _bounds(names: list[str], settings: Tuning) -> tuple[Floats, Floats]:
     return lower, upper
 
 
-def _as_length(table: Table, lists: Lists) -> Floats:
+def _as_length(table: Table, lists: CandidateArrays) -> Floats:
     """Plus or minus one for the feature that best measures length, if any does."""
     length, dense = table.column(LENGTH), lists.dense
     _standardise(length, lists.starts, lists.ends)

@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.metrics.formulas import merits
+from rescoring.metrics.formulas import objectives
 from tuning.problem import Problem
 
 SHARES = np.linspace(0, 1, 11)
@@ -43,7 +43,7 @@ def _jackknife(problem: Problem, winners: Ints) -> tuple[float, Floats]:
     """The corpus merit of these rows, and what it is without each sentence."""
     counts = problem.counts.take(winners, axis=0)
     sums = counts.sum(0, np.float64)
-    return merits(problem.formula, sums[None])[0], merits(problem.formula, sums - counts)
+    return objectives(problem.formula, sums[None])[0], objectives(problem.formula, sums - counts)
 
 
 def _blurred(values: Floats) -> Floats:

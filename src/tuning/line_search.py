@@ -3,8 +3,8 @@
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.compiled import kernel
-from rescoring.metrics.formulas import merit
+from rescoring.kernels.jit import kernel
+from rescoring.metrics.formulas import objective
 
 # Breakpoints closer than this are one: rounding alone decides what lies between them.
 RESOLUTION = 1e-9
@@ -90,7 +90,7 @@ def best_step(
     for i in range(len(order) + 1):
         right = min(steps[order[i]], high) if i < len(order) else high
         if right - left > RESOLUTION:
-            found = merit(formula, sums)
+            found = objective(formula, sums)
             if found >= best_merit:
                 step = _inside(left, right)
                 if found > best_merit or abs(step) < abs(best):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from rescoring.arrays import Floats
-from rescoring.compiled import kernel, vector_kernel
-from rescoring.threads import in_parallel
+from rescoring.kernels.jit import kernel, vector_kernel
+from rescoring.runtime.threads import parallel_map
 from tuning.finish import finish
-from tuning.problem import Lists, Problem, first_highest, list_buffer, score_list
+from tuning.problem import CandidateArrays, Problem, first_highest, list_buffer, score_list
 from tuning.settings import Tuning
 
 PENALTY = 1.0
@@ -26,16 +26,16 @@ def fit_softmax(problem: Problem, penalty: float, repeats: Floats | None = None)
     moves when the gains are close, so the search is judged by the gradient alone.
     """
     if repeats is None:
-        repeats = np.ones(len(problem.gains))
+        repeats = np.ones(len(problem.sentence_scores))
     parts, free, dense = problem.parts(), problem.free, len(problem.lists.dense)
-    targets = np.zeros(len(problem.gains))
-    list(in_parallel(lambda part: _softmaxes(part, problem.gains, targets), parts))
-    curvatures = list(in_parallel(lambda part: _curvature(part, repeats, len(free)), parts))
+    targets = np.zeros(len(problem.sentence_scores))
+    list(parallel_map(lambda part: _softmaxes(part, problem.sentence_scores, targets), parts))
+    curvatures = list(parallel_map(lambda part: _curvature(part, repeats, len(free)), parts))
     block, diagonal = (np.sum(pieces, axis=0) for pieces in zip(*curvatures, strict=True))
     inverse = np.linalg.inv(block * np.outer(free[:dense], free[:dense]) + penalty * np.eye(dense))
 
     def gradient_at(weights: Floats) -> Floats:
-        pieces = in_parallel(lambda part: _gradient(part, repeats, weights, targets), parts)
+        pieces = parallel_map(lambda part: _gradient(part, repeats, weights, targets), parts)
         return (sum(pieces) + penalty * weights) * free
 
     def preconditioned(gradient: Floats) -> Floats:
@@ -68,7 +68,7 @@ def _softmax(values: Floats) -> None:
 
 
 @kernel
-def _softmaxes(lists: Lists, values: Floats, out: Floats) -> None:
+def _softmaxes(lists: CandidateArrays, values: Floats, out: Floats) -> None:
     for sentence in range(len(lists.starts)):
         start, end = lists.starts[sentence], lists.ends[sentence]
         for row in range(start, end):
@@ -77,7 +77,7 @@ def _softmaxes(lists: Lists, values: Floats, out: Floats) -> None:
 
 
 @vector_kernel
-def _gradient(lists: Lists, repeats: Floats, weights: Floats, targets: Floats) -> Floats:
+def _gradient(lists: CandidateArrays, repeats: Floats, weights: Floats, targets: Floats) -> Floats:
     gradient, errors = np.zeros(len(weights)), list_buffer(lists)
     offsets, columns, values = lists.sparse
     for sentence in range(len(lists.starts)):
@@ -96,7 +96,7 @@ def _gradient(lists: Lists, repeats: Floats, weights: Floats, targets: Floats) -
 
 
 @vector_kernel
-def _curvature(lists: Lists, repeats: Floats, size: int) -> tuple[Floats, Floats]:
+def _curvature(lists: CandidateArrays, repeats: Floats, size: int) -> tuple[Floats, Floats]:
     """At zero weights: the Hessian's dense block, and a bound on the rest of its diagonal."""
     dense, (offsets, columns, values) = lists.dense, lists.sparse
     block, diagonal = np.zeros((len(dense), len(dense))), np.zeros(size)

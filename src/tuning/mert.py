@@ -3,13 +3,13 @@
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.cluster import spread
-from rescoring.compiled import kernel
-from rescoring.metrics.formulas import merit
-from rescoring.progress import log, progress
-from rescoring.threads import in_parallel
+from rescoring.kernels.jit import kernel
+from rescoring.metrics.formulas import objective
+from rescoring.runtime.cluster import cluster_map
+from rescoring.runtime.progress import log, progress
+from rescoring.runtime.threads import parallel_map
 from tuning.line_search import line_search, slope_order
-from tuning.problem import Lists, Problem, first_highest, score_list
+from tuning.problem import CandidateArrays, Problem, first_highest, score_list
 from tuning.settings import Tuning
 
 MIN_GAIN = 1e-2  # Moses's, in per cent
@@ -23,19 +23,19 @@ def mert(problem: Problem, settings: Tuning) -> Floats:
         log.info("MERT leaves the sparse features' weights as they are; MIRA tunes them")
     axes = np.flatnonzero(tuned)[:, None] == np.arange(len(tuned))
     slanted = rng.normal(size=(settings.directions, len(tuned))) * tuned
-    search = Search(problem, np.vstack([axes, slanted / np.sqrt(max(1, tuned.sum()))]))
+    search = MertSearch(problem, np.vstack([axes, slanted / np.sqrt(max(1, tuned.sum()))]))
     # Restarts keep the start's general direction: far from it, ascent rarely finds its way back.
     noise = rng.normal(size=(settings.restarts, len(tuned))) * tuned / np.sqrt(max(1, tuned.sum()))
     starts = [problem.start, *problem.clip(problem.start + noise)]
     ends = []
     with progress("MERT", len(starts), " starts") as bar:
-        for weights in spread(Search.ascend, search, starts):
+        for weights in cluster_map(MertSearch.ascend, search, starts):
             ends.append(weights)
             bar.update()
     return problem.no_worse_than_start(ends[problem.merits(ends).argmax()])
 
 
-class Search:
+class MertSearch:
     def __init__(self, problem: Problem, directions: Floats) -> None:
         self.problem, self.directions = problem, directions
         lists = problem.lists
@@ -44,7 +44,7 @@ class Search:
             for direction in directions
         ]
         self.orders = list(
-            in_parallel(lambda s: slope_order(s, lists.starts, lists.ends), self.slopes)
+            parallel_map(lambda s: slope_order(s, lists.starts, lists.ends), self.slopes)
         )
 
     def ascend(self, weights: Floats) -> Floats:
@@ -90,7 +90,7 @@ def _is_axis(direction: Floats) -> bool:
 
 
 @kernel
-def _scores(lists: Lists, weights: Floats) -> Floats:
+def _scores(lists: CandidateArrays, weights: Floats) -> Floats:
     scores = np.zeros(lists.dense.shape[1])
     for sentence in range(len(lists.starts)):
         score_list(lists, sentence, weights, scores[lists.starts[sentence] :])
@@ -101,7 +101,7 @@ def _scores(lists: Lists, weights: Floats) -> Floats:
 def _merit_after(
     formula: int,
     counts: Ints,
-    lists: Lists,
+    lists: CandidateArrays,
     scores: Floats,
     slopes: Floats,
     step: float,
@@ -115,4 +115,4 @@ def _merit_after(
         winner = start + first_highest(out[start:], end - start)
         for column in range(len(sums)):
             sums[column] += counts[winner, column]
-    return merit(formula, sums)
+    return objective(formula, sums)

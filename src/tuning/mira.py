@@ -3,9 +3,9 @@
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.compiled import helper, kernel
-from rescoring.metrics.formulas import merit
-from tuning.problem import Lists, Problem, add_row, first_highest, list_buffer, score_list
+from rescoring.kernels.jit import array_helper, kernel
+from rescoring.metrics.formulas import objective
+from tuning.problem import CandidateArrays, Problem, add_row, first_highest, list_buffer, score_list
 from tuning.settings import Tuning
 
 EPOCHS, MAX_STEP, DECAY = 60, 0.01, 0.999
@@ -34,19 +34,24 @@ def mira(problem: Problem, settings: Tuning) -> Floats:
 
 @kernel
 def _gains_in_context(
-    formula: int, lists: Lists, counts: Ints, background: Floats, scale: float, gains: Floats
+    formula: int,
+    lists: CandidateArrays,
+    counts: Ints,
+    background: Floats,
+    scale: float,
+    gains: Floats,
 ) -> None:
     sums = np.empty(len(background))
     for sentence in range(len(lists.starts)):
         for row in range(lists.starts[sentence], lists.ends[sentence]):
             for column in range(len(sums)):
                 sums[column] = background[column] + counts[row, column]
-            gains[row] = scale * merit(formula, sums)
+            gains[row] = scale * objective(formula, sums)
 
 
 @kernel
 def _epoch(
-    lists: Lists,
+    lists: CandidateArrays,
     counts: Ints,
     gains: Floats,
     order: Ints,
@@ -87,8 +92,8 @@ def _epoch(
     return weights - late / len(order)
 
 
-@helper
-def _list_features(lists: Lists, a: int, b: int, out: Ints) -> int:
+@array_helper
+def _list_features(lists: CandidateArrays, a: int, b: int, out: Ints) -> int:
     """Add two rows' sparse features to the dense ones: an update moves no others."""
     offsets, columns, _ = lists.sparse
     count = len(lists.dense)

@@ -7,7 +7,7 @@ import numpy as np
 from rescoring.arrays import Floats, Ints, blocks
 from tuning.finish import finish
 from tuning.listnet import fit_softmax
-from tuning.problem import Lists, Problem
+from tuning.problem import CandidateArrays, Problem
 from tuning.settings import Tuning
 
 DRAWS, KEPT, MIN_GAP = 5_000, 50, 0.05
@@ -24,10 +24,12 @@ def pro(problem: Problem, settings: Tuning) -> Floats:
     dense = problem.lists.dense[:, rows].reshape(-1, len(rows) // 2, 2)
     dense = (dense - dense.mean(2, keepdims=True)).reshape(-1, len(rows))
     starts = np.arange(0, len(rows), 2)
-    pairs = Lists(starts, starts + 2, np.ascontiguousarray(dense), problem.lists.sparse.take(rows))
+    pairs = CandidateArrays(
+        starts, starts + 2, np.ascontiguousarray(dense), problem.lists.sparse.take(rows)
+    )
     gains = np.tile([CERTAIN, 0], len(starts))
     return finish(
-        problem, fit_softmax(replace(problem, lists=pairs, gains=gains), PENALTY, repeats)
+        problem, fit_softmax(replace(problem, lists=pairs, sentence_scores=gains), PENALTY, repeats)
     )
 
 
@@ -36,7 +38,7 @@ def _distinct_pairs(problem: Problem, rng: np.random.Generator) -> tuple[Ints, F
 
     A short list gives one pair KEPT times, which would make the sample far larger than the list.
     """
-    shape = (len(problem.gains), len(problem.gains))
+    shape = (len(problem.sentence_scores), len(problem.sentence_scores))
     rows = []
     repeats = []
     for part in blocks(problem.sentence_count, SENTENCES_AT_ONCE):
@@ -52,7 +54,7 @@ def sample_pairs(problem: Problem, rng: np.random.Generator) -> Ints:
     pairs = []
     for start, end in zip(problem.lists.starts, problem.lists.ends, strict=True):
         drawn = rng.integers(start, end, (DRAWS, 2))
-        gaps = problem.gains[drawn[:, 0]] - problem.gains[drawn[:, 1]]
+        gaps = problem.sentence_scores[drawn[:, 0]] - problem.sentence_scores[drawn[:, 1]]
         kept = np.argpartition(-abs(gaps), KEPT)[:KEPT]
         kept = np.sort(kept[abs(gaps[kept]) >= MIN_GAP])
         pairs.append(np.where(gaps[kept, None] > 0, drawn[kept], drawn[kept, ::-1]))

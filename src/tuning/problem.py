@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from rescoring.arrays import Bools, Floats, Ints, blocks
-from rescoring.compiled import helper, kernel
-from rescoring.metrics.formulas import merits
-from rescoring.sparse import SparseRows
-from rescoring.threads import in_parallel
+from rescoring.kernels.jit import array_helper, kernel
+from rescoring.metrics.formulas import objectives
+from rescoring.nbest.sparse import SparseRows
+from rescoring.runtime.threads import parallel_map
 
 # The most winners, or weights, that a batch of weight vectors holds.
 BATCH_CELLS = 1 << 20
 
 
-class Lists(NamedTuple):
+class CandidateArrays(NamedTuple):
     """Sentence s has the rows starts[s] to ends[s], so a subset of sentences copies nothing.
 
     A weight vector has the dense features first, then the sparse ones.
@@ -31,9 +31,9 @@ class Lists(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    lists: Lists
+    lists: CandidateArrays
     counts: Ints
-    gains: Floats  # of each row alone
+    sentence_scores: Floats  # of each row alone
     formula: int
     start: Floats  # gives scores of about unit deviation within a list
     lower: Floats
@@ -58,7 +58,7 @@ class Problem:
         starts, ends = self.lists.starts[sentences], self.lists.ends[sentences]
         return replace(self, lists=self.lists._replace(starts=starts, ends=ends))
 
-    def parts(self) -> list[Lists]:
+    def parts(self) -> list[CandidateArrays]:
         """Pieces for threads. They do not depend on the thread count, so neither do sums."""
         starts, ends = self.lists.starts, self.lists.ends
         size = max(1, (len(starts) << 15) // int((ends - starts).sum()))
@@ -69,7 +69,7 @@ class Problem:
     def winners(self, weights: Floats) -> Ints:
         """The best row of each sentence under each row of weights: (weights, sentences)."""
         weights = np.atleast_2d(weights)
-        return np.hstack(list(in_parallel(lambda part: _winners(part, weights), self.parts())))
+        return np.hstack(list(parallel_map(lambda part: _winners(part, weights), self.parts())))
 
     def each_winners(self, weights: Iterable[Floats]) -> Iterator[Ints]:
         """The best row of each sentence under each weight vector in turn, in bounded memory."""
@@ -79,11 +79,11 @@ class Problem:
             yield from self.winners(np.array(batch))
 
     def merits(self, weights: Iterable[Floats]) -> Floats:
-        return self.merits_of(self.each_winners(weights))
+        return self.objectives_of(self.each_winners(weights))
 
-    def merits_of(self, winners: Iterable[Ints]) -> Floats:
+    def objectives_of(self, winners: Iterable[Ints]) -> Floats:
         sums = [self.counts.take(rows, axis=0).sum(0, np.float64) for rows in winners]
-        return merits(self.formula, np.array(sums))
+        return objectives(self.formula, np.array(sums))
 
     def clip(self, weights: Floats) -> Floats:
         return weights.clip(self.lower, self.upper)
@@ -97,8 +97,8 @@ class Problem:
         return weights if tuned > start else self.start
 
 
-@helper
-def score_list(lists: Lists, sentence: int, weights: Floats, out: Floats) -> int:
+@array_helper
+def score_list(lists: CandidateArrays, sentence: int, weights: Floats, out: Floats) -> int:
     """Put a sentence's scores at the front of `out`, and return their number."""
     start, count = lists.starts[sentence], lists.ends[sentence] - lists.starts[sentence]
     dense, (offsets, columns, values) = lists.dense, lists.sparse
@@ -116,8 +116,8 @@ def score_list(lists: Lists, sentence: int, weights: Floats, out: Floats) -> int
     return count
 
 
-@helper
-def add_row(lists: Lists, row: int, factor: float, out: Floats) -> None:
+@array_helper
+def add_row(lists: CandidateArrays, row: int, factor: float, out: Floats) -> None:
     """Add a multiple of a row's features to a weight vector."""
     for feature in range(len(lists.dense)):
         out[feature] += factor * lists.dense[feature, row]
@@ -125,7 +125,7 @@ def add_row(lists: Lists, row: int, factor: float, out: Floats) -> None:
         out[lists.sparse.columns[k]] += factor * lists.sparse.values[k]
 
 
-@helper
+@array_helper
 def first_highest(values: Floats, count: int) -> int:
     best, top = 0, values[0]
     for i in range(1, count):
@@ -135,7 +135,7 @@ def first_highest(values: Floats, count: int) -> int:
 
 
 @kernel
-def list_buffer(lists: Lists) -> Floats:
+def list_buffer(lists: CandidateArrays) -> Floats:
     longest = 0
     for sentence in range(len(lists.starts)):
         longest = max(longest, lists.ends[sentence] - lists.starts[sentence])
@@ -143,7 +143,7 @@ def list_buffer(lists: Lists) -> Floats:
 
 
 @kernel
-def _winners(lists: Lists, weights: Floats) -> Ints:
+def _winners(lists: CandidateArrays, weights: Floats) -> Ints:
     winners, scores = np.empty((len(weights), len(lists.starts)), np.int64), list_buffer(lists)
     for sentence in range(len(lists.starts)):
         for i in range(len(weights)):
@@ -153,7 +153,7 @@ def _winners(lists: Lists, weights: Floats) -> Ints:
 
 
 @kernel
-def score_deviation(lists: Lists, weights: Floats) -> float:
+def score_deviation(lists: CandidateArrays, weights: Floats) -> float:
     """Within a list."""
     total, scores = 0.0, list_buffer(lists)
     for sentence in range(len(lists.starts)):

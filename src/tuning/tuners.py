@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.progress import log
+from rescoring.runtime.progress import log
 from tuning.problem import Problem
 from tuning.settings import METHODS, SINGLE_TUNERS, Tuning
 
@@ -40,7 +40,7 @@ def auto(problem: Problem, settings: Tuning) -> Floats:
         held_out_winners(t, problem, settings, CHOOSING_FOLDS)
         for t in map(tuner_named, SINGLE_TUNERS)
     ]
-    found = problem.merits_of(np.array(winners))
+    found = problem.objectives_of(np.array(winners))
     name = list(SINGLE_TUNERS)[found.argmax()]
     log.info(f"{name} cross-validates best on {problem.sentence_count} sentences")
     return tuner_named(name)(problem, settings)

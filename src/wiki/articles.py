@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import regex
 
-from rescoring.store import Folder
-from rescoring.threads import in_parallel
-from rescoring.tokens import Tokens
+from rescoring.runtime.threads import parallel_map
+from rescoring.storage.folders import StoredFolder
+from rescoring.text.tokens import Tokens
 from wiki.index import PARTS
 
 PAGES = PARTS["pages"]
@@ -20,7 +20,7 @@ SENTENCE_BREAK = regex.compile(r"(?<=[\p{Ll}\d)]{2}[.!?]) +(?=\p{Lu})|(?<=[ã€‚ï¼
 
 class Pages:
     def __init__(self, path: Path) -> None:
-        self.folder = Folder(path, PAGES)
+        self.folder = StoredFolder(path, PAGES)
         self.shards = list(self.folder.manifest.files)
 
     def read(self, shard: str, columns: Sequence[str]) -> pa.Table:
@@ -30,7 +30,7 @@ class Pages:
         """Every page, without its text and categories."""
         names = pq.read_schema(self.folder.file(self.shards[0])).names
         columns = [name for name in names if name not in ("text", "categories")]
-        return pa.concat_tables(in_parallel(lambda shard: self.read(shard, columns), self.shards))
+        return pa.concat_tables(parallel_map(lambda shard: self.read(shard, columns), self.shards))
 
     def articles(self, shard: str) -> tuple[pa.Array, Tokens]:
         """The titles and words of the pages that have text."""

@@ -9,12 +9,12 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from rescoring.errors import InputError
-from rescoring.files import checksum
-from rescoring.outputs import check_folder
-from rescoring.progress import log
-from rescoring.staging import publish, workspace
-from rescoring.store import Kind, digest, kind_of, seal
-from rescoring.threads import thread_count
+from rescoring.runtime.progress import log
+from rescoring.runtime.threads import thread_count
+from rescoring.storage.files import checksum
+from rescoring.storage.folders import FolderKind, digest, kind_of, write_manifest
+from rescoring.storage.outputs import check_output_folder
+from rescoring.storage.staging import publish, workspace
 from wiki.articles import PAGES, Pages
 from wiki.categories.build import build_graph
 from wiki.categories.graph import GRAPH
@@ -38,12 +38,12 @@ def build_index(
     `overwrite` comes with dumps.
     """
     check_spaces(tuple(spaces))
-    check_folder(path, INDEX, [*dumps, *sql], replaces=False)
+    check_output_folder(path, INDEX, [*dumps, *sql], replaces=False)
     tables = SqlTables(sql)
     inherits = not (overwrite and dumps)
     settings, old = _settle(path, dumps, sql, labelling, language, inherits)
     if old is None:
-        check_folder(path, INDEX)
+        check_output_folder(path, INDEX)
     language = settings.language
     contents = [
         [source.sha256 or source for source in each] for each in (settings.dumps, settings.sql)
@@ -55,12 +55,14 @@ def build_index(
         root = path if old else work / "index"
         root.mkdir(exist_ok=True)
 
-        def add(name: str, kind: Kind, make: Callable[[Path], None], again: bool = False) -> None:
+        def add(
+            name: str, kind: FolderKind, make: Callable[[Path], None], again: bool = False
+        ) -> None:
             if again or not kind_of(root / name):
                 log.info(f"building {path / name}")
                 (work / name).mkdir(exist_ok=True)
                 make(work / name)
-                seal(work / name, kind, {})
+                write_manifest(work / name, kind, {})
                 publish(work / name, root / name, kind, overwrite=True)
 
         if dumps:
@@ -84,9 +86,9 @@ def build_index(
                 add(name, SPACE, partial(SPACE_TYPES[name].build, terms))
         for name in () if inherits else set(SPACES).difference(spaces):
             if (root / name).exists():
-                check_folder(root / name, PARTS[name])
+                check_output_folder(root / name, PARTS[name])
                 shutil.rmtree(root / name)
-        seal(root, INDEX, settings)
+        write_manifest(root, INDEX, settings)
         if root != path:
             publish(root, path, INDEX, overwrite)
     return Index(path)

@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from rescoring.errors import InputError
-from rescoring.files import AnyPath
-from rescoring.store import Damaged, Folder, Kind, kind_of
+from rescoring.storage.files import AnyPath
+from rescoring.storage.folders import DamagedFileError, FolderKind, StoredFolder, kind_of
 from wiki.settings import REBUILD, SPACES, Labelling, Retrieval
 
 if TYPE_CHECKING:
-    from rescoring.tokens import Tokens
+    from rescoring.text.tokens import Tokens
     from wiki.categories.graph import CategoryGraph
     from wiki.categories.labels import WordLabels
     from wiki.topics.retriever import Retriever
 
 PARTS = {
-    name: Kind(f"wikirescore index part: {contents}", 1, REBUILD)
+    name: FolderKind(f"wikirescore index part: {contents}", 1, REBUILD)
     for name, contents in {
         **{name: name for name in ("pages", "categories", "terms")},
         **dict.fromkeys(SPACES, "article vectors"),
     }.items()
 }
-INDEX = Kind("wikirescore index", 1, "build-wikicat", files=(), parts=PARTS)
+INDEX = FolderKind("wikirescore index", 1, "build-wikicat", files=(), parts=PARTS)
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -48,14 +48,14 @@ def old_settings(path: AnyPath) -> IndexSettings | None:
     """Those of the index that is there, if one is and its manifest is sound."""
     try:
         return Index(path).settings if kind_of(path) == INDEX.name else None
-    except Damaged:
+    except DamagedFileError:
         return None
 
 
 class Index:
     def __init__(self, path: AnyPath) -> None:
         self.path = Path(path)
-        self.settings = Folder(path, INDEX).settings(IndexSettings)
+        self.settings = StoredFolder(path, INDEX).settings(IndexSettings)
         self.language = self.settings.language
 
     @property

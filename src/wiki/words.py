@@ -3,8 +3,8 @@
 from functools import cache
 from typing import Any
 
-from rescoring.text import is_chinese, plain
-from wiki.dump.editions import language_of
+from rescoring.text.normalisation import is_chinese, plain
+from wiki.editions import language_of
 
 # Languages whose function words are in another code's list.
 STOP_LISTS = {"nb": "no", "nn": "no", "yue": "zh", "lzh": "zh", "wuu": "zh", "gan": "zh"}

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from rescoring.cluster import cluster
 from rescoring.errors import InputError
-from rescoring.threads import set_threads
+from rescoring.runtime.cluster import cluster
+from rescoring.runtime.threads import set_threads
 from wikirescore.commands import (
     choice,
     demo,

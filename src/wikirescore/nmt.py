@@ -13,15 +13,15 @@ from kgnmt.settings import Search as Search
 from kgnmt.settings import Size as Size
 from kgnmt.settings import System as System
 from rescoring.errors import InputError
-from rescoring.files import AnyPath, read_lines
-from rescoring.outputs import check_apart
+from rescoring.storage.files import AnyPath, read_lines
+from rescoring.storage.outputs import check_not_an_input
 
 if TYPE_CHECKING:
     from kgnmt.decoding.translator import Translation
-    from kgnmt.measures.comparison import Comparison
+    from kgnmt.measures.comparison import SystemComparison
     from kgnmt.measures.reasoning import Hits
     from kgnmt.model import ModelSettings
-    from kgnmt.training.material import Material
+    from kgnmt.training.dataset import Dataset
 
 Text = AnyPath | Sequence[str]
 
@@ -99,14 +99,14 @@ def compare(
     language: str = "en",
     device: str = "auto",
     overwrite: bool = False,
-) -> "Comparison":
+) -> "SystemComparison":
     """Train the systems that `out` lacks, and measure each on (source, reference) files."""
-    from kgnmt.training.material import read_parallel
+    from kgnmt.training.dataset import read_parallel
 
     named, recipe = list(dict.fromkeys(map(System.named, systems))), recipe or Recipe()
     if not (named and tests):
         raise InputError("name at least one system and one test set")
-    check_apart(out, [path for test in tests for path in test])
+    check_not_an_input(out, [path for test in tests for path in test])
     texts = [(Path(source).name, *read_parallel(source, target)) for source, target in tests]
     labels = list(filter(None, read_lines(entities))) if entities else []
     material = _material(data, out, named, recipe)
@@ -143,11 +143,11 @@ def reason(
     return measure_reasoning(material, Path(out), recipe, methods or METHODS, questions, device)
 
 
-def _material(data: Data, out: AnyPath, systems: list[System], recipe: Recipe) -> "Material":
-    from kgnmt.training.material import Material
+def _material(data: Data, out: AnyPath, systems: list[System], recipe: Recipe) -> "Dataset":
+    from kgnmt.training.dataset import Dataset
 
-    check_apart(out, data.files)
-    material = Material.read(data, recipe.max_words)
+    check_not_an_input(out, data.files)
+    material = Dataset.read(data, recipe.max_words)
     for system in systems:
         material.sides_for(system)
     return material

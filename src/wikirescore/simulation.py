@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from rescoring.files import write_whole
-from rescoring.text import TextHandling
-from rescoring.tokens import Tokens
+from rescoring.storage.files import write_atomically
+from rescoring.text.normalisation import TextHandling
+from rescoring.text.tokens import Tokens
 from wiki.index import Index
 
 SENTENCES, DEPTH = 200, 30
@@ -58,4 +58,4 @@ def simulated_list(
 
 
 def _write(path: Path, lines: list[str]) -> None:
-    write_whole(path, [f"{line}\n".encode() for line in lines])
+    write_atomically(path, [f"{line}\n".encode() for line in lines])

@@ -14,7 +14,7 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from lm.training import loop
+from rescoring.neural import trainer as loop
 from tests.gpu import trainings
 
 aten = torch.ops.aten

@@ -12,15 +12,15 @@ from kgnmt.network.routes import TRANSLATION, Network, padded
 from kgnmt.settings import Search, Size
 from kgnmt.text.side import END, Side, Spelling
 from kgnmt.training.loss import SmoothedLoss
-from rescoring.arrays import offsets_of
-from rescoring.tokens import Tokens
+from rescoring.arrays import offsets_from_lengths
+from rescoring.text.tokens import Tokens
 
 UNITS = 5
 
 
 def tokens(rows):
     ids = np.array([unit for row in rows for unit in row], np.int64)
-    return Tokens([], ids, offsets_of([len(row) for row in rows]))
+    return Tokens([], ids, offsets_from_lengths([len(row) for row in rows]))
 
 
 @pytest.fixture(params=["transformer", "rnn"])

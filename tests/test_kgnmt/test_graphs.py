@@ -8,7 +8,7 @@ from kgnmt.graph.linker import NONE, Linker, common_words
 from kgnmt.graph.triples import read_graph
 from kgnmt.graph.vectors import read_vectors
 from kgnmt.text.words import words_of
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 from tests.helpers import write
 from wikirescore import InputError
 

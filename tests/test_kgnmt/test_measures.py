@@ -6,7 +6,7 @@ from kgnmt.measures.entities import TestEntities
 from kgnmt.measures.quality import Judge
 from kgnmt.measures.reasoning import split
 from rescoring.settings import Matching
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 from tests.helpers import write
 
 

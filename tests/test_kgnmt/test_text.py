@@ -5,9 +5,9 @@ import pytest
 from kgnmt.graph.triples import read_graph
 from kgnmt.settings import Recipe, Size, System
 from kgnmt.text.side import UNKNOWN
-from kgnmt.training.material import Material, Pairs
+from kgnmt.training.dataset import Dataset, Pairs
 from kgnmt.training.prepare import prepare
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 from tests.helpers import write
 from wikirescore import InputError
 
@@ -17,7 +17,7 @@ GRAPH = ["New York\tin\tAmerica", "Jean-Paul\tbornIn\tNew York", "Zzyzx\tin\tAme
 
 def prepared(system, lines=LINES * 2, side="source", annotated=False):
     pairs, graph = Pairs.of(lines, lines), read_graph([write("graph", GRAPH)])
-    material = Material(pairs, pairs, {side: graph}, annotated=annotated)
+    material = Dataset(pairs, pairs, {side: graph}, annotated=annotated)
     return prepare(side, material, System.named(system), Recipe(size=Size(width=8, pieces=60)))
 
 

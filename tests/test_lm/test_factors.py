@@ -7,7 +7,7 @@ from lm.corpus import Corpus
 from lm.factors.clusters import cluster_words
 from lm.factors.learn import learn_lexicon
 from lm.model import Model
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 from tests.helpers import table_of_texts, write
 from wikirescore import Architecture, Factoring, InputError, Training, score, train_lm
 

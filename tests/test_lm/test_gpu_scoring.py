@@ -17,7 +17,7 @@ from lm.scoring.gpu.plain import TorchBackend
 from lm.scoring.gpu.tiles import choose_tiles, padded_width
 from lm.scoring.gpu.tree import DeviceTree
 from lm.scoring.walk import Topics, TreeWalker
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 from wikirescore import Architecture, Retrieval, Training, read_nbest, train_lm
 
 pytest.importorskip("triton")

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 import torch
 
-from lm.training import batches, graphs, loop
 from lm.training.task import Prediction
-from rescoring.tokens import Tokens
+from rescoring.neural import batches
+from rescoring.neural import cuda_graphs as graphs
+from rescoring.neural import trainer as loop
+from rescoring.text.tokens import Tokens
 from tests.gpu import autocast_losses, simulated_graphs, trainings
 from tests.helpers import same_weights
 from wikirescore import set_threads

@@ -15,8 +15,8 @@ import torch
 from lm.hf import cache, walk
 from lm.hf.languages import find_tag
 from lm.hf.scorer import HuggingFaceScorer
-from rescoring.devices import has_bfloat16, torch_device
-from rescoring.store import digest
+from rescoring.runtime.devices import has_bfloat16, torch_device
+from rescoring.storage.folders import digest
 from tests.helpers import table_of, table_of_texts, write
 from tests.test_lm import tiny_models as tiny
 from tests.test_lm.tiny_models import build
@@ -312,7 +312,7 @@ def test_bfloat16_rounds_only_where_the_hardware_has_it(device):
 
 
 def test_bfloat16_keeps_a_soft_cap_in_its_place(monkeypatch):
-    monkeypatch.setattr("lm.packed.has_bfloat16", lambda device: True)
+    monkeypatch.setattr("rescoring.neural.packed_linear.has_bfloat16", lambda device: True)
     model, tokenizer = build("Gemma 2")
     model.get_output_embeddings().weight.data += 3 * torch.randn(16)  # as trained models' rows lean
     model.save_pretrained("model")
@@ -370,7 +370,7 @@ def test_progress_advances_within_a_batch(family, monkeypatch):
 
 def test_the_whole_table_decides_the_device_and_how_sources_are_read(monkeypatch):
     sizes = []
-    monkeypatch.setattr("rescoring.devices._repays_gpu", lambda size: sizes.append(size))
+    monkeypatch.setattr("rescoring.runtime.devices._repays_gpu", lambda size: sizes.append(size))
     model, tokenizer = build("T5")
     sources = ["Quoi ?", "Un, deux, trois."]  # alone, the first looks tokenised
     table = with_sources(sources)

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from lm.packed import can_pack, pack_products
+from rescoring.neural.packed_linear import can_pack, pack_products
 
 
 @pytest.fixture(autouse=True)

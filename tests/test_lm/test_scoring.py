@@ -11,9 +11,9 @@ from lm.network import Network
 from lm.scoring.cpu import CpuBackend
 from lm.scoring.gpu.plain import TorchBackend
 from lm.scoring.scorer import LstmScorer
-from lm.scoring.tree import PrefixTree
 from lm.scoring.walk import TreeWalker
-from rescoring.tokens import Tokens
+from rescoring.scorers.prefix_tree import PrefixTree
+from rescoring.text.tokens import Tokens
 from tests import toy_language
 from tests.helpers import table_of_texts
 from wikirescore import (

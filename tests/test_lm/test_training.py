@@ -10,8 +10,8 @@ import torch
 
 from lm.model import Model
 from lm.settings import PRESETS
-from lm.training import loop
 from lm.training.softmax import SampledSoftmax, exact_softmax
+from rescoring.neural import trainer as loop
 from tests.helpers import same_weights, write
 from wikirescore import Architecture, InputError, Training, train_lm
 

@@ -10,7 +10,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, processors
 
-from rescoring.threads import set_threads
+from rescoring.runtime.threads import set_threads
 
 PIECES = ["<s>", "<pad>", "</s>", "<unk>", "▁", *".,'?", *string.ascii_letters]
 VOCABULARY = {piece: number for number, piece in enumerate(PIECES)}

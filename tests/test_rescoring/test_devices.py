@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from lm.scoring.scorer import LstmScorer
-from rescoring import devices
-from rescoring.tokens import Tokens
+from rescoring.runtime import devices
+from rescoring.text.tokens import Tokens
 from wikirescore import Scoring, score, set_threads
 
 # One hypothesis of 25 words with the default model, where prefixes are shared 3 to 1.

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import wikirescore as wr
-from rescoring.conventions import Conventions
-from rescoring.scorers.constant import is_constant
-from rescoring.tokens import Tokens
+from rescoring.nbest.constant_features import is_constant
+from rescoring.text.conventions import Conventions
+from rescoring.text.tokens import Tokens
 from tests.helpers import table_of, table_of_texts, write
 from tests.simulated_lists import lines_of, write_list
 

@@ -8,7 +8,7 @@ from sacrebleu.metrics import BLEU, CHRF, TER
 from rescoring.metrics.bleu import Bleu
 from rescoring.metrics.chrf import Chrf
 from rescoring.metrics.error_rates import Ter, Wer
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 from tests.helpers import write
 from wikirescore import InputError, Matching, evaluate
 
@@ -71,7 +71,7 @@ def test_smoothed_and_sentence_bleu_equal_sacrebleus():
     assert Bleu().scores(counts) == pytest.approx(
         [plain.corpus_score([h], [[r]]).score for h, r in pairs]
     )
-    assert 100 * Bleu().gains(counts) == pytest.approx(
+    assert 100 * Bleu().sentence_scores(counts) == pytest.approx(
         [plus_one.corpus_score([h], [[r]]).score for h, r in pairs]
     )
 
@@ -80,7 +80,7 @@ def test_an_empty_hypothesis_gains_nothing():
     counts = Bleu().counts(
         Tokens.from_lines(["", "a x"]), np.array([0, 2]), [Tokens.from_lines(["a b c"])]
     )
-    assert Bleu().gains(counts)[0] == 0 < Bleu().gains(counts)[1]
+    assert Bleu().sentence_scores(counts)[0] == 0 < Bleu().sentence_scores(counts)[1]
 
 
 @pytest.mark.parametrize(("references", "lowercase"), [(1, False), (3, True)])

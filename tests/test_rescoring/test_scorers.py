@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rescoring.text import TextHandling, detokenised
-from rescoring.tokens import Tokens
+from rescoring.text.normalisation import TextHandling, detokenised
+from rescoring.text.tokens import Tokens
 from tests.helpers import table_of, table_of_texts, write
 from wikirescore import InputError, Scoring, score
 

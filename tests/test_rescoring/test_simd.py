@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rescoring import fast_math, simd
+from rescoring.kernels import fast_math, simd
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (13, 7, 33), (50, 200, 95), (0, 4, 4)])

@@ -3,56 +3,56 @@ from pathlib import Path
 
 import pytest
 
-from rescoring.files import write_whole
-from rescoring.outputs import check_apart, check_folder
-from rescoring.staging import workspace
-from rescoring.store import Folder, Kind, seal
+from rescoring.storage.files import write_atomically
+from rescoring.storage.folders import FolderKind, StoredFolder, write_manifest
+from rescoring.storage.outputs import check_not_an_input, check_output_folder
+from rescoring.storage.staging import workspace
 from tests.helpers import write
 from wikirescore import InputError
 
-KIND = Kind("test folder", 1, "the test")
+KIND = FolderKind("test folder", 1, "the test")
 
 
 @pytest.fixture
 def stored():
     Path("f").mkdir()
     write("f/data", "1234")
-    seal(Path("f"), KIND, {})
+    write_manifest(Path("f"), KIND, {})
     return Path("f")
 
 
 @pytest.mark.parametrize("damage", ["123", "1235"])
 def test_a_changed_file_is_named(stored, damage):
-    assert Folder(stored, KIND).file("data").read_text() == "1234"
+    assert StoredFolder(stored, KIND).file("data").read_text() == "1234"
     write("f/data", damage)
     with pytest.raises(InputError, match="f: damaged .data has changed"):
-        Folder(stored, KIND).file("data")
+        StoredFolder(stored, KIND).file("data")
 
 
 def test_a_newer_format_and_another_kind_are_named(stored):
     with pytest.raises(InputError, match="a 'test folder', not a model"):
-        Folder(stored, Kind("model", 1, ""))
+        StoredFolder(stored, FolderKind("model", 1, ""))
     manifest = json.loads(Path("f/manifest.json").read_text())
     write("f/manifest.json", json.dumps(manifest | {"format": 2, "files": "reshaped"}))
     with pytest.raises(InputError, match="format 2 is newer"):
-        Folder(stored, KIND)
+        StoredFolder(stored, KIND)
 
 
 def test_only_our_own_folders_are_replaced(stored):
-    check_folder(stored, KIND)
+    check_output_folder(stored, KIND)
     write("f/notes.txt", "mine")
     with pytest.raises(InputError, match="would delete notes.txt"):
-        check_folder(stored, KIND)
+        check_output_folder(stored, KIND)
     Path("f/manifest.json").unlink()
     with pytest.raises(InputError, match="is not a test folder"):
-        check_folder(stored, KIND)
+        check_output_folder(stored, KIND)
 
 
 def test_an_input_is_never_an_output(stored):
     Path("link").symlink_to("f/data")
     for output in ("f/data", "f", "link"):
         with pytest.raises(InputError, match="would replace"):
-            check_apart(output, ["f/data"])
+            check_not_an_input(output, ["f/data"])
 
 
 def test_a_failed_write_leaves_the_earlier_file():
@@ -62,7 +62,7 @@ def test_a_failed_write_leaves_the_earlier_file():
 
     write("out", "whole")
     with pytest.raises(OSError, match="No space"):
-        write_whole("out", chunks())
+        write_atomically("out", chunks())
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("out", "whole")]
 
 

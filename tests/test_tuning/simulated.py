@@ -1,7 +1,7 @@
 import numpy as np
 
 from rescoring.metrics.bleu import Bleu
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 from tests.helpers import table_of, write
 from tuning.columns import make_problem
 from tuning.settings import Tuning

@@ -4,7 +4,7 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from rescoring.metrics.formulas import BLEU, merits
+from rescoring.metrics.formulas import BLEU, objectives
 from tuning.line_search import line_search, slope_order
 
 
@@ -39,7 +39,7 @@ def test_equals_brute_force(whole_numbers, low, high):
                 max(rows, key=lambda r: lines[r][0] + Fraction(step) * lines[r][1])
                 for rows in lists
             ]
-            return merits(BLEU, counts[winners].sum(0, np.float64)[None])[0]
+            return objectives(BLEU, counts[winners].sum(0, np.float64)[None])[0]
 
         pairs = [(lines[a], lines[b]) for rows in lists for a, b in combinations(rows, 2)]
         crossings = {(a[0] - b[0]) / (b[1] - a[1]) for a, b in pairs if a[1] != b[1]}

@@ -10,7 +10,7 @@ from sacrebleu.metrics import TER
 
 from rescoring.metrics.error_rates import Ter, Wer
 from rescoring.scorers.consensus import Consensus
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 from tests.helpers import table_of_texts
 from tests.test_tuning.simulated import simulated_problem
 from tuning import pro

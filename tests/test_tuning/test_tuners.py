@@ -60,7 +60,7 @@ def test_other_metrics_improve_in_their_own_direction(metric, method):
 @pytest.mark.parametrize("sparse", [0, 60])
 def test_listnet_reaches_the_minimum_that_scipy_finds(sparse):
     problem = simulated_problem(1, sparse=sparse)
-    lists, rows = problem.lists, np.arange(len(problem.gains))
+    lists, rows = problem.lists, np.arange(len(problem.sentence_scores))
     features = np.zeros((len(rows), len(problem.start)))
     features[:, : len(lists.dense)] = lists.dense.T
     features[np.repeat(rows, np.diff(lists.sparse.offsets)), lists.sparse.columns] = (
@@ -71,7 +71,7 @@ def test_listnet_reaches_the_minimum_that_scipy_finds(sparse):
     def loss(weights):
         scores = features @ weights
         return weights @ weights / 2 - sum(
-            softmax(problem.gains[g]) @ log_softmax(scores[g]) for g in groups
+            softmax(problem.sentence_scores[g]) @ log_softmax(scores[g]) for g in groups
         )
 
     expected = minimize(loss, np.zeros(len(problem.start)), method="L-BFGS-B", tol=1e-12).x
@@ -83,7 +83,9 @@ def test_pro_pairs_are_of_one_sentence_and_clearly_ordered():
     pairs = sample_pairs(problem, np.random.default_rng(0))
     sentences = np.searchsorted(problem.lists.ends, pairs, "right")
     assert (sentences[:, 0] == sentences[:, 1]).all() and np.bincount(sentences[:, 0]).max() == 50
-    assert (problem.gains[pairs[:, 0]] - problem.gains[pairs[:, 1]]).min() >= 0.05
+    assert (
+        problem.sentence_scores[pairs[:, 0]] - problem.sentence_scores[pairs[:, 1]]
+    ).min() >= 0.05
 
 
 @pytest.mark.parametrize("method", ["listnet", "mira", "pro"])

@@ -91,7 +91,7 @@ def test_an_interrupted_build_resumes(small_chunks, monkeypatch):
         written.append(path.name)
 
     monkeypatch.setattr(extract, "write_shard", counted)
-    monkeypatch.setattr("rescoring.threads._limit", 1)
+    monkeypatch.setattr("rescoring.runtime.threads._limit", 1)
     resumed, source = False, write("wiki.xml", dump(PAGES * 20))
     with pytest.raises(KeyboardInterrupt):
         build_index("index", source, topics=())

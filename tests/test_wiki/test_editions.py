@@ -3,7 +3,7 @@ import pytest
 from tests.helpers import dump, fillers, page, write
 from tests.test_wiki.test_labels import index_of, labels, sql_table
 from wiki.dump.mediawiki import read_site
-from wiki.dump.site import ARTICLE, FILE, Site
+from wiki.markup.site import ARTICLE, FILE, Site
 from wiki.words import stop_words
 
 

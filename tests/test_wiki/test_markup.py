@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from wiki.dump.markup import text_and_categories, without_opaque
-from wiki.dump.site import Site
+from wiki.markup.site import Site
+from wiki.markup.wikitext import text_and_categories, without_opaque
 
 
 def clean(source, language="en"):

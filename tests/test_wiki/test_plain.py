@@ -50,7 +50,7 @@ def test_wikiextractors_output_is_read_as_articles(form, layout, monkeypatch):
         files = {f"{name}.bz2": bz2.compress(text.encode()) for name, text in files.items()}
     elif layout == "large files":
         monkeypatch.setattr(plain, "CHUNK_BYTES", 150)
-        monkeypatch.setattr("rescoring.files.BLOCK_BYTES", 20)
+        monkeypatch.setattr("rescoring.storage.files.BLOCK_BYTES", 20)
     elif layout == "one file":
         files = {"out": "".join(parts)}
     write_files(files)

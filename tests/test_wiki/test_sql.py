@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from rescoring.tokens import Numbering
+from rescoring.text.tokens import Numbering
 from tests.helpers import page, write
 from tests.test_wiki.test_labels import index_of, sql_table
 from wiki.dump.sql import SqlTables

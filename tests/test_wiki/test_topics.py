@@ -5,7 +5,7 @@ from gensim.matutils import Sparse2Corpus
 from gensim.models import LdaModel, TfidfModel
 from scipy.sparse import csr_array, issparse
 
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 from tests.helpers import write
 from wiki.topics import spaces
 from wiki.topics.lda import topic_weights

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import wikirescore
-from rescoring.cluster import spread
-from rescoring.store import Folder
+from rescoring.runtime.cluster import cluster_map
+from rescoring.storage.folders import StoredFolder
 from wiki.articles import PAGES
-from wikirescore.api import sharding
+from wikirescore.inputs import sharding
 
 distributed = pytest.importorskip("distributed")
 
@@ -52,7 +52,7 @@ def test_every_step_gives_what_one_process_does(client, command, monkeypatch):
             assert status == 0, error
             found.append(output.replace(name, ""))
             counts.append(done_by_workers(client))
-        pages = Folder(f"{name}/pages", PAGES).fingerprint
+        pages = StoredFolder(f"{name}/pages", PAGES).fingerprint
         return [*found, pages, Path(f"{name}.json").read_text()], counts
 
     local, idle = results("local")
@@ -74,7 +74,7 @@ def test_a_worker_killed_midway_changes_nothing(client, monkeypatch):
             os.kill(os.getpid(), signal.SIGKILL)
         return score(model, shard)
 
-    monkeypatch.setattr(sharding, "spread", lambda _, *others: spread(dying, *others))
+    monkeypatch.setattr(sharding, "spread", lambda _, *others: cluster_map(dying, *others))
     with wikirescore.cluster(client.scheduler.address):
         found = wikirescore.score("test.nbest", "lm", scoring=scoring).features.matrix
     assert mark.exists() and (found == expected).all()

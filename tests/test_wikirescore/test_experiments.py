@@ -46,7 +46,9 @@ EXAMPLES = [*ROOT.glob("examples/*.toml"), *ROOT.glob("benchmarks/experiments/*.
 
 @pytest.fixture(autouse=True)
 def here(toy, tmp_path, monkeypatch, device):
-    monkeypatch.setattr("rescoring.devices.thread_count", lambda: 1)  # for such tiny networks
+    monkeypatch.setattr(
+        "rescoring.runtime.devices.thread_count", lambda: 1
+    )  # for such tiny networks
     shutil.copytree(toy, tmp_path, dirs_exist_ok=True)
 
 

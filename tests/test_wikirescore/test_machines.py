@@ -14,7 +14,7 @@ from wikirescore.shadowing import shadowing_message
 
 KERNEL = """
 import logging
-from rescoring.compiled import kernel
+from rescoring.kernels.jit import kernel
 
 logging.basicConfig(level=logging.INFO)
 

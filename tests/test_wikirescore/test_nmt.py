@@ -8,7 +8,7 @@ import sacrebleu
 
 import wikirescore
 from kgnmt.decoding.translator import Translator
-from lm.training import loop
+from rescoring.neural import trainer as loop
 from tests.entity_world import recipe, write_world
 from tests.helpers import same_weights, write
 from tests.simulated_lists import lines_of, write_list

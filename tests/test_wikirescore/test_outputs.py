@@ -12,7 +12,7 @@ import pytest
 import wikirescore as wr
 from lm.model import Model
 from lm.training.task import Prediction
-from rescoring import staging
+from rescoring.storage import staging
 from tests.helpers import write
 from tests.simulated_lists import lines_of
 

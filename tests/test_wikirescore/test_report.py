@@ -8,7 +8,7 @@ import pytest
 import sacrebleu
 
 import wikirescore
-from rescoring.sheets import Sheet, signed
+from rescoring.text.result_tables import ResultTable, signed
 from tests.helpers import write
 from tests.test_wikirescore.test_experiments import EXPERIMENT
 from wikirescore.report.differences import differences
@@ -282,7 +282,7 @@ def test_an_error_rate_has_one_sign_and_a_word(command, opened, metric):
 @pytest.mark.parametrize(("metric", "sign"), [("bleu", "-"), ("wer", "+")])
 def test_dropping_a_useful_scorer_is_worse(metric, sign):
     tuned = wikirescore.tune("dev.nbest", "dev.ref", "lm", tuning=wikirescore.Tuning(metric=metric))
-    *_, costs = wikirescore.write_html(tuned, "r.html").sheets()
+    *_, costs = wikirescore.write_html(tuned, "r.html").result_tables()
     [[_, change]] = costs.rows
     assert change.startswith(sign) and change.endswith("(worse)")
 
@@ -365,7 +365,7 @@ def test_a_report_replaces_nothing(command, name):
 
 
 def test_tables_escape_their_cells():
-    sheet = Sheet("a\nb", ["name", "x"], [["a|<b>_%&\\", "1"]])
-    assert r"a\|\<b\>\_%\&\\" in sheet.rendered("markdown")
-    assert r"\_\%\&\textbackslash{}" in sheet.rendered("latex")
-    assert sheet.rendered("latex").startswith("% a b\n")
+    sheet = ResultTable("a\nb", ["name", "x"], [["a|<b>_%&\\", "1"]])
+    assert r"a\|\<b\>\_%\&\\" in sheet.render("markdown")
+    assert r"\_\%\&\textbackslash{}" in sheet.render("latex")
+    assert sheet.render("latex").startswith("% a b\n")

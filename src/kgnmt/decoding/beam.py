@@ -10,10 +10,10 @@ from torch import Tensor
 from kgnmt.decoding.stepper import Ready, Stepper
 from kgnmt.settings import Search
 from kgnmt.text.side import END
-from lm.training.batches import group_by_length
 from rescoring.arrays import Floats, Ints
-from rescoring.progress import progress
-from rescoring.tokens import Tokens
+from rescoring.neural.batches import group_by_length
+from rescoring.runtime.progress import progress
+from rescoring.text.tokens import Tokens
 
 BATCH_UNITS = {"cpu": 8_000, "cuda": 200_000}  # of the sources, times the beam
 BLOCK = 64

@@ -5,11 +5,11 @@ import torch
 
 from kgnmt.decoding.stepper import Ready, Stepper
 from kgnmt.text.side import END
-from lm.scoring.tree import PrefixTree, batches
-from lm.training.batches import group_by_length
 from rescoring.arrays import Floats, Ints, group_sums
-from rescoring.progress import progress
-from rescoring.tokens import Tokens
+from rescoring.neural.batches import group_by_length
+from rescoring.runtime.progress import progress
+from rescoring.scorers.prefix_tree import PrefixTree, tree_batches
+from rescoring.text.tokens import Tokens
 
 TREE_UNITS = {"cpu": 25_000, "cuda": 500_000}
 PADDED_UNITS = {"cpu": 1_000, "cuda": 30_000}
@@ -20,7 +20,7 @@ def shared_scores(ready: Ready, sources: Tokens, targets: Tokens, sentences: Int
     """For many translations of each source. `sentences` holds each target's source."""
     scores, device = np.empty(len(targets)), ready.route.device
     with progress("scoring", len(targets), " hypotheses") as bar:
-        for rows in batches(targets.offsets, TREE_UNITS[device.type]):
+        for rows in tree_batches(targets.offsets, TREE_UNITS[device.type]):
             distinct, roots = np.unique(sentences[rows], return_inverse=True)
             part, stepper = targets.take(rows), Stepper(ready, sources.take(distinct))
             tree = PrefixTree.build(part.ids.astype(np.int32), part.offsets, roots)

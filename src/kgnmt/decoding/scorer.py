@@ -8,17 +8,17 @@ from kgnmt.decoding.forced import paired_scores
 from kgnmt.decoding.translator import Translator, encode
 from kgnmt.model import MODEL
 from kgnmt.text.side import UNKNOWN, Side
-from lm.scoring.tree import sharing
-from rescoring.arrays import Bools, Floats, group_of, group_sums
-from rescoring.conventions import Conventions
+from rescoring.arrays import Bools, Floats, group_ids, group_sums
 from rescoring.errors import InputError
-from rescoring.files import AnyPath
+from rescoring.nbest.table import Table
 from rescoring.scorers import protocol
-from rescoring.store import Folder, digest
-from rescoring.subwords import whole_words
-from rescoring.table import Table
-from rescoring.text import TextHandling, detokenised
-from rescoring.tokens import Tokens
+from rescoring.scorers.prefix_tree import estimate_sharing
+from rescoring.storage.files import AnyPath
+from rescoring.storage.folders import StoredFolder, digest
+from rescoring.text.conventions import Conventions
+from rescoring.text.normalisation import TextHandling, detokenised
+from rescoring.text.subwords import merge_subwords
+from rescoring.text.tokens import Tokens
 
 # The wrong language takes this many times as many pieces as the right one, or more.
 WRONG_PIECES_RATIO = 1.15
@@ -43,7 +43,7 @@ class NmtScorer:
         self.source_language = source_language
         self.bfloat16 = bfloat16
         settings = [language or "en", bfloat16, *filter(None, [source_language])]
-        self.fingerprint = digest([Folder(path, MODEL).fingerprint, *settings])
+        self.fingerprint = digest([StoredFolder(path, MODEL).fingerprint, *settings])
 
     @cached_property
     def translator(self) -> Translator:
@@ -85,13 +85,13 @@ class NmtScorer:
     def score(self, table: Table) -> dict[str, Floats]:
         targets = self._hypotheses(table)
         return {
-            "text": self.translator.score(self._sources(table), targets, group_of(table.offsets)),
+            "text": self.translator.score(self._sources(table), targets, group_ids(table.offsets)),
             "units": targets.lengths.astype(np.float64),
-            protocol.UNKNOWN: group_sums(targets.ids == UNKNOWN, targets.offsets),
+            protocol.OOV_COLUMN: group_sums(targets.ids == UNKNOWN, targets.offsets),
         }
 
     def _steps(self, hypotheses: Tokens) -> float:
-        return len(hypotheses.ids) / sharing(hypotheses)
+        return len(hypotheses.ids) / estimate_sharing(hypotheses)
 
     def _hypotheses(self, table: Table) -> Tokens:
         lines = table.hypotheses.line_numbers
@@ -110,7 +110,7 @@ class NmtScorer:
             raise InputError(f"{self.path} translates, so it needs the source text; give --source")
         side = self.sides[0]
         text = Tokens.from_lines(table.sources)
-        text = text if side.spelling.annotated else whole_words(text)
+        text = text if side.spelling.annotated else merge_subwords(text)
         written = table.source_conventions
         tokenised = written.is_tokenised(side.spelling.tokenised)
         return _as_trained(text, written, tokenised, side, self.source_language)
@@ -127,7 +127,7 @@ class InverseScorer(NmtScorer):
 
     def score(self, table: Table) -> dict[str, Floats]:
         translator = self.translator
-        outputs = self._sources(table).take(group_of(table.offsets))
+        outputs = self._sources(table).take(group_ids(table.offsets))
         outputs = outputs.reversed() if translator.reverse else outputs
         ready = translator.ready(len(outputs.ids))
         return {"text": paired_scores(ready, self._hypotheses(table), outputs)}

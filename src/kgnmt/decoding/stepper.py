@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from kgnmt.network.routes import Route, padded
-from lm.packed import pack_products
-from lm.scoring.sources import Sources
 from rescoring.arrays import Ints
-from rescoring.tokens import Tokens
+from rescoring.neural.packed_linear import pack_products
+from rescoring.neural.source_cache import Sources
+from rescoring.text.tokens import Tokens
 
 
 @dataclass(frozen=True)

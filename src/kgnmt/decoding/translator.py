@@ -13,12 +13,12 @@ from kgnmt.model import Model
 from kgnmt.network.routes import TRANSLATION
 from kgnmt.settings import Search
 from kgnmt.text.side import Side
-from lm.scoring.tree import sharing
 from rescoring.arrays import Floats, Ints
-from rescoring.devices import check_device, torch_device
 from rescoring.errors import InputError
-from rescoring.files import AnyPath
-from rescoring.tokens import Tokens
+from rescoring.runtime.devices import check_device, torch_device
+from rescoring.scorers.prefix_tree import estimate_sharing
+from rescoring.storage.files import AnyPath
+from rescoring.text.tokens import Tokens
 
 MAX_UNITS = 1024
 
@@ -90,7 +90,7 @@ class Translator:
     def score(self, sources: Tokens, targets: Tokens, sentences: Ints) -> Floats:
         """Log-probabilities of encoded translations. `sentences` holds each one's source."""
         targets = targets.reversed() if self.reverse else targets
-        ready = self.ready(len(targets.ids) / sharing(targets))
+        ready = self.ready(len(targets.ids) / estimate_sharing(targets))
         return shared_scores(ready, sources, targets, sentences)
 
     def scored_as_text(

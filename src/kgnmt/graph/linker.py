@@ -10,7 +10,7 @@ import numpy as np
 from kgnmt.graph.triples import Graph
 from kgnmt.text.words import bare, words_of
 from rescoring.arrays import Ints
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 
 NONE = -1
 COMMON_SHARE, COMMON_COUNT = 0.001, 50

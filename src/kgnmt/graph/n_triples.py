@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from kgnmt.graph.facts import LABEL_RELATIONS, Fact, local_name
 from rescoring.errors import InputError
-from rescoring.files import AnyPath
+from rescoring.storage.files import AnyPath
 
 # A line of addresses between tabs is TSV unless it ends in a full stop.
 N_TRIPLE = re.compile(rb"(?:<[^\t<>]+>|_:\S+)\s*<\w+:[^\s<>]+>(?:(?!\t)|.*\.\s*$)")

@@ -14,8 +14,8 @@ from kgnmt.graph.n_triples import N_TRIPLE, read_n_triples
 from kgnmt.graph.tsv import read_tsv
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
-from rescoring.files import AnyPath, read_utf8_blocks
-from rescoring.tokens import Numbering
+from rescoring.storage.files import AnyPath, read_utf8_blocks
+from rescoring.text.tokens import Numbering
 
 STATEMENT = re.compile(rb"^[ \t]*([^#\s].*)", re.MULTILINE)
 QUALIFIER = re.compile(r"(?<=\S) \([^()]*\)$")

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from kgnmt.graph.facts import ALT_LABEL, BARE_LABEL, LABEL, LABEL_RELATIONS, Fact, local_name
 from rescoring.errors import InputError
-from rescoring.files import AnyPath
+from rescoring.storage.files import AnyPath
 
 # What headers call the head, the relation and the tail, the surest names first.
 COLUMN_NAMES = (

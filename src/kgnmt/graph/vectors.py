@@ -7,7 +7,7 @@ import numpy as np
 from kgnmt.graph.triples import Graph
 from rescoring.arrays import Floats
 from rescoring.errors import InputError
-from rescoring.files import AnyPath, read_utf8_blocks
+from rescoring.storage.files import AnyPath, read_utf8_blocks
 
 WHOLE_LINE, TEXT_WINDOW = 50, 5  # the paper's window, and fastText's own
 TOKENS_TO_SEE = 3e6

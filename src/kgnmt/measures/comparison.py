@@ -12,12 +12,12 @@ from kgnmt.measures.quality import Judge
 from kgnmt.settings import Recipe, Search, System
 from kgnmt.text.side import UNKNOWN
 from kgnmt.text.words import without_annotations
-from kgnmt.training.material import Material
+from kgnmt.training.dataset import Dataset
 from kgnmt.training.train import train
-from rescoring.outputs import TRANSLATIONS, check_file, write_file
 from rescoring.settings import Matching
-from rescoring.sheets import Sheet
-from rescoring.tokens import Tokens
+from rescoring.storage.outputs import TRANSLATIONS, check_output_file, write_file
+from rescoring.text.result_tables import ResultTable
+from rescoring.text.tokens import Tokens
 
 NO_COPY = " without copying"
 
@@ -46,10 +46,10 @@ class TestResult(msgspec.Struct, frozen=True):
     rows: list[Row]
 
 
-class Comparison(msgspec.Struct, frozen=True):
+class SystemComparison(msgspec.Struct, frozen=True):
     tests: list[TestResult]
 
-    def sheets(self) -> list[Sheet]:
+    def result_tables(self) -> list[ResultTable]:
         return [sheet for test in self.tests for sheet in _sheets(test)]
 
 
@@ -58,7 +58,7 @@ def _output_path(out: Path, system: System, test: int) -> Path:
 
 
 def compare(
-    material: Material,
+    material: Dataset,
     tests: list[Test],
     out: Path,
     systems: list[System],
@@ -68,11 +68,11 @@ def compare(
     language: str,
     device: str,
     overwrite: bool,
-) -> Comparison:
+) -> SystemComparison:
     """Each system is held against its plain counterpart if that is there, or else the first."""
     for system in systems:
         for number in range(len(tests)):
-            check_file(_output_path(out, system, number), TRANSLATIONS, overwrite=overwrite)
+            check_output_file(_output_path(out, system, number), TRANSLATIONS, overwrite=overwrite)
     matching = Matching(lowercase=recipe.lowercase, language=language)
     plain = _plain_lines if material.annotated else list
     judges = [Judge(name, plain(references), matching) for name, _, references in tests]
@@ -113,7 +113,7 @@ def compare(
             for system, (lines, unknown) in output.items()
         ]
         results.append(TestResult(name, judge.signature, entities.totals(), rows))
-    return Comparison(results)
+    return SystemComparison(results)
 
 
 def _plain_lines(lines: list[str]) -> list[str]:
@@ -154,7 +154,7 @@ def _row(
     )
 
 
-def _sheets(test: TestResult) -> Iterator[Sheet]:
+def _sheets(test: TestResult) -> Iterator[ResultTable]:
     def against(row: Row) -> list[str]:
         return (
             ["", "", ""]
@@ -162,7 +162,7 @@ def _sheets(test: TestResult) -> Iterator[Sheet]:
             else [row.baseline, f"{row.gain:+.2f}", f"{row.p:.3f}"]
         )
 
-    yield Sheet(
+    yield ResultTable(
         f"Translation quality on {test.name}",
         ["system", "BLEU", "against", "gain", "p", "METEOR", "chrF3", "unknown"],
         [
@@ -178,14 +178,14 @@ def _sheets(test: TestResult) -> Iterator[Sheet]:
         ],
         f"BLEU: {test.signature}; p by the paired bootstrap. METEOR: exact and stem matches only.",
     )
-    yield Sheet(
+    yield ResultTable(
         f"Entities translated on {test.name}, by where they occur",
         ["system", *GROUPS],
         [["in the references", *map(str, test.entities)]]
         + [[row.system, *map(str, row.entities)] for row in test.rows],
     )
     if rows := [row for row in test.rows if row.baseline != row.system]:
-        yield Sheet(
+        yield ResultTable(
             f"BLEU on {test.name}, where the baseline misses an entity",
             ["system", "mended", "before", "after", "not mended", "before", "after"],
             [

@@ -8,7 +8,7 @@ import numpy as np
 from kgnmt.graph.linker import Matcher, common_words, sentences_of
 from kgnmt.text.words import words_of
 from rescoring.arrays import Bools
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 
 GROUPS = ("both", "graph only", "text only", "neither")
 SENTENCE_STARTS = set(".!?:\"“«'-–—(")

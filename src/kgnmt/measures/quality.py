@@ -10,10 +10,10 @@ from nltk.translate.meteor_score import single_meteor_score
 from sacrebleu.metrics import CHRF
 
 from rescoring.arrays import Bools
-from rescoring.conventions import Conventions
 from rescoring.metrics.references import References
 from rescoring.settings import Matching
-from rescoring.tokens import Tokens
+from rescoring.text.conventions import Conventions
+from rescoring.text.tokens import Tokens
 from tuning.significance import bootstrap_p, bootstrap_scores
 
 STEMMERS = {

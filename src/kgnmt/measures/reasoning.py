@@ -20,12 +20,12 @@ from kgnmt.graph.triples import Graph
 from kgnmt.network.routes import TRANSLATION
 from kgnmt.settings import Recipe, Search, System
 from kgnmt.text.side import END, UNKNOWN
-from kgnmt.training.material import Material, Pairs, hold_out
+from kgnmt.training.dataset import Dataset, Pairs, hold_out
 from kgnmt.training.train import train
 from rescoring.arrays import Ints
 from rescoring.errors import InputError, check_choice, import_extra
-from rescoring.sheets import Sheet
-from rescoring.tokens import Tokens
+from rescoring.text.result_tables import ResultTable
+from rescoring.text.tokens import Tokens
 
 TRANSLATIONAL = {"transe": "TransE", "transh": "TransH"}
 METHODS = (*TRANSLATIONAL, "transformer", "multitask")
@@ -53,7 +53,7 @@ def _import_pykeen() -> None:
 
 
 def measure_reasoning(
-    material: Material, out: Path, recipe: Recipe, methods: Sequence[str], count: int, device: str
+    material: Dataset, out: Path, recipe: Recipe, methods: Sequence[str], count: int, device: str
 ) -> list[Hits]:
     """Both Transformers see each triple equally often."""
     for method in methods:
@@ -108,7 +108,7 @@ def split(graph: Graph, count: int) -> tuple[Graph, Graph, Graph]:
 def _train_alone(graph: Graph, out: Path, recipe: Recipe, pairs: int, device: str) -> None:
     passes = (recipe.training.epochs or 1) * recipe.graph_share * pairs / len(graph.triples)
     training = msgspec.structs.replace(recipe.training, epochs=max(1, round(passes)))
-    material = Material(*hold_out(Pairs.of(*graph.questions())))
+    material = Dataset(*hold_out(Pairs.of(*graph.questions())))
     train(material, out, System(), msgspec.structs.replace(recipe, training=training), device)
 
 
@@ -146,12 +146,12 @@ def _ranks(translator: Translator, route: str, graph: Graph) -> Ints:
     )
 
 
-def sheet(results: list[Hits]) -> Sheet:
+def hits_table(results: list[Hits]) -> ResultTable:
     def cells(hits: list[float] | None) -> list[str]:
         return [f"{share:.1f}" for share in hits] if hits else ["-"] * len(DEPTHS)
 
     counts = {hits.side: hits.questions for hits in results}
-    return Sheet(
+    return ResultTable(
         "Tails predicted, in per cent",
         [
             "method",

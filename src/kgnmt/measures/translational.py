@@ -12,7 +12,7 @@ from pykeen.triples import CoreTriplesFactory
 from kgnmt.graph.triples import Graph
 from kgnmt.settings import Recipe
 from rescoring.arrays import Ints
-from rescoring.devices import torch_device
+from rescoring.runtime.devices import torch_device
 
 SIZE, EPOCHS, BATCH, LEARNING_RATE = 64, 30, 2048, 0.01
 

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 from kgnmt.network.parts import Dropout, Step, output_norm
 from kgnmt.settings import Size
-from lm.lstm import Lstm
-from lm.scoring.sources import Sources
+from rescoring.neural.lstm import Lstm
+from rescoring.neural.source_cache import Sources
 
 LAYERS = 2
 

@@ -11,8 +11,8 @@ from kgnmt.network import recurrent, transformer
 from kgnmt.network.parts import Embedding
 from kgnmt.settings import Size
 from kgnmt.text.side import END, Side
-from lm.training.batches import DeviceText, Padded
-from rescoring.tokens import Tokens
+from rescoring.neural.batches import DeviceText, Padded
+from rescoring.text.tokens import Tokens
 
 KINDS: dict[str, Any] = {"transformer": transformer, "rnn": recurrent}
 TRANSLATION = "translation"

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from kgnmt.network.parts import Dropout, Step, output_norm
 from kgnmt.settings import Size
-from lm.scoring.sources import Sources
+from rescoring.neural.source_cache import Sources
 
 
 def positions(start: int, stop: int, like: Tensor) -> Tensor:

@@ -12,8 +12,8 @@ from kgnmt.graph.facts import local_name
 from kgnmt.graph.linker import NONE, Linker
 from kgnmt.graph.triples import Graph
 from kgnmt.text.words import JOINER, SPACE, is_annotated, joined, without_annotations, words_of
-from rescoring.arrays import Ints, offsets_of
-from rescoring.tokens import Numbering, Tokens
+from rescoring.arrays import Ints, offsets_from_lengths
+from rescoring.text.tokens import Numbering, Tokens
 
 END, UNKNOWN = 0, 1  # END also starts a sentence, and pads one
 SPECIAL_UNITS = ["▁</s>", "▁<unk>"]  # no word has them, as its brackets would be split off
@@ -124,4 +124,4 @@ class Side:
             for start, stop, _ in mentions:
                 ids[start] = numbering[SPACE.join(words.words[i] for i in words.ids[start:stop])]
                 kept[start + 1 : stop] = False
-        return Tokens(list(numbering), ids[kept], offsets_of(kept)[words.offsets])
+        return Tokens(list(numbering), ids[kept], offsets_from_lengths(kept)[words.offsets])

@@ -8,7 +8,7 @@ from dataclasses import replace
 from kgnmt.settings import Size
 from kgnmt.text.side import LINK, Side
 from kgnmt.text.words import SPACE
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 
 LEAST_USES = 2  # rarer words are <unk>, so that training shows what to do with one
 

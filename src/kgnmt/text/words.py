@@ -7,8 +7,8 @@ import numpy as np
 import regex
 
 from rescoring.arrays import Ints
-from rescoring.text import plain, segmented
-from rescoring.tokens import Tokens
+from rescoring.text.normalisation import plain, segmented
+from rescoring.text.tokens import Tokens
 
 SPACE, JOINER = "▁", "￭"
 LOOKALIKES = str.maketrans({SPACE: "_", JOINER: "■"})

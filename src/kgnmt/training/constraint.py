@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from kgnmt.graph.triples import Graph
 from kgnmt.network.parts import Embedding
 from kgnmt.text.side import END, Side
-from lm.training.batches import DeviceText, filled, send
 from rescoring.arrays import Ints
-from rescoring.tokens import Tokens
+from rescoring.neural.batches import DeviceText, filled, send
+from rescoring.text.tokens import Tokens
 
 MARGIN = 1.0
 

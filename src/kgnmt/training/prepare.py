@@ -12,10 +12,10 @@ from kgnmt.settings import Recipe, System
 from kgnmt.text.side import Side, Spelling
 from kgnmt.text.vocabulary import learn_units
 from kgnmt.text.words import SPACE, bare
-from kgnmt.training.material import Material, Pairs
+from kgnmt.training.dataset import Dataset, Pairs
 from rescoring.arrays import Floats
-from rescoring.conventions import Conventions, is_cased, is_tokenised
-from rescoring.tokens import Tokens
+from rescoring.text.conventions import Conventions, is_cased, is_tokenised
+from rescoring.text.tokens import Tokens
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Prepared:
     constrained: Graph | None = None  # rc: the triples whose two entities the text holds
 
 
-def prepare(name: str, material: Material, system: System, recipe: Recipe) -> Prepared:
+def prepare(name: str, material: Dataset, system: System, recipe: Recipe) -> Prepared:
     text, size, seed = material.training.side(name), recipe.size, recipe.training.seed
     applies = name in material.sides_for(system)
     knowledge = system.knowledge if applies else None
@@ -56,7 +56,7 @@ def prepare(name: str, material: Material, system: System, recipe: Recipe) -> Pr
 
 
 def _unlearnt(
-    name: str, text: Tokens, system: System, recipe: Recipe, graph: Graph | None, material: Material
+    name: str, text: Tokens, system: System, recipe: Recipe, graph: Graph | None, material: Dataset
 ) -> Side:
     spelling = Spelling(
         granularity=system.units, lowercase=False, tokenised=False, annotated=material.annotated

@@ -11,11 +11,11 @@ from kgnmt.network.routes import TRANSLATION, Network, Route
 from kgnmt.settings import Recipe
 from kgnmt.text.side import END
 from kgnmt.training.constraint import RelationConstraint
+from kgnmt.training.dataset import Pairs
 from kgnmt.training.loss import SmoothedLoss
-from kgnmt.training.material import Pairs
-from lm.training.batches import DeviceText, Padded, filled, group_by_length, predictions, send
-from lm.training.step import Batch
-from rescoring.arrays import Ints, offsets_of
+from rescoring.arrays import Ints, offsets_from_lengths
+from rescoring.neural.batches import DeviceText, Padded, filled, group_by_length, predictions, send
+from rescoring.neural.step import Batch
 
 
 class DevicePairs:
@@ -62,7 +62,7 @@ class Tasks(nn.Module):
         self.tasks = on_device | self.named_constraints
         self.lengths = [each.lengths for each in on_device.values()]
         self.lengths += [np.zeros(len(constraint), np.int64) for constraint in constraints]
-        self.starts = offsets_of([len(lengths) for lengths in self.lengths])
+        self.starts = offsets_from_lengths([len(lengths) for lengths in self.lengths])
 
     def batches(self, rng: np.random.Generator) -> Sequence[Ints]:
         sentences = self.lengths[0]

@@ -12,19 +12,19 @@ from kgnmt.network.routes import TRANSLATION, Network
 from kgnmt.settings import SIDES, Recipe, System
 from kgnmt.text.side import Side
 from kgnmt.training.constraint import RelationConstraint
-from kgnmt.training.material import Material, Pairs
+from kgnmt.training.dataset import Dataset, Pairs
 from kgnmt.training.prepare import Prepared, prepare
 from kgnmt.training.task import Tasks
-from lm.training.loop import Trainer, multiply_adds
-from lm.training.team import Team
-from rescoring.outputs import check_folder
-from rescoring.progress import log
-from rescoring.staging import publish, workspace
-from rescoring.store import Damaged, Folder, digest
+from rescoring.neural.distributed import ProcessGroup
+from rescoring.neural.trainer import Trainer, multiply_adds
+from rescoring.runtime.progress import log
+from rescoring.storage.folders import DamagedFileError, StoredFolder, digest
+from rescoring.storage.outputs import check_output_folder
+from rescoring.storage.staging import publish, workspace
 
 
 def train(
-    material: Material,
+    material: Dataset,
     out: Path,
     system: System,
     recipe: Recipe,
@@ -34,14 +34,14 @@ def train(
     """The same call resumes an interrupted run, and leaves a finished one as it is."""
     recipe = recipe.for_text(len(material.training.target.ids))
     job = digest([system, recipe, material.fingerprint(system)])
-    old = Folder.if_sound(out, MODEL)
-    with suppress(Damaged):
+    old = StoredFolder.if_sound(out, MODEL)
+    with suppress(DamagedFileError):
         if old and old.settings(ModelSettings).job == job and old.is_whole():
             log.info(f"{out}: already trained on the same data with the same settings")
             return old.settings(ModelSettings)
-    check_folder(out, MODEL)
+    check_output_folder(out, MODEL)
     with (
-        Team.joined(device) as team,
+        ProcessGroup.joined(device) as team,
         workspace(out, job) if team.leads else TemporaryDirectory() as where,
     ):
         prepared = {name: prepare(name, material, system, recipe) for name in SIDES}
@@ -69,7 +69,7 @@ def train(
 
 
 def _tasks(
-    network: Network, material: Material, prepared: dict[str, Prepared], recipe: Recipe
+    network: Network, material: Dataset, prepared: dict[str, Prepared], recipe: Recipe
 ) -> Tasks:
     def encoded(pairs: Pairs, source: Side, target: Side) -> Pairs:
         targets = target.encode(pairs.target)

@@ -5,11 +5,11 @@ Each word in turn moves to the cluster that its left and right neighbours predic
 
 import numpy as np
 
-from rescoring.arrays import Floats, Ints, offsets_of
-from rescoring.compiled import inlined, vector_kernel
-from rescoring.fast_math import log
-from rescoring.progress import progress
-from rescoring.tokens import Tokens
+from rescoring.arrays import Floats, Ints, offsets_from_lengths
+from rescoring.kernels.fast_math import log
+from rescoring.kernels.jit import scalar_helper, vector_kernel
+from rescoring.runtime.progress import progress
+from rescoring.text.tokens import Tokens
 
 MIN_COUNT = 3  # a rarer word would be fitted to its few contexts, and so give them away
 MAX_WORDS, CONTEXT_WORDS, ROUNDS = 50_000, 5_000, 5
@@ -44,7 +44,11 @@ def _context_counts(
     )
     pairs, uses = np.unique(pairs, return_counts=True)
     words, contexts = np.divmod(pairs, 2 * width)
-    return offsets_of(np.bincount(words, minlength=word_count)), contexts, uses.astype(np.float32)
+    return (
+        offsets_from_lengths(np.bincount(words, minlength=word_count)),
+        contexts,
+        uses.astype(np.float32),
+    )
 
 
 @vector_kernel
@@ -72,7 +76,7 @@ def _exchange(
         sizes[best] += total
 
 
-@inlined
+@scalar_helper
 def _growth(count: np.float32, added: np.float32) -> np.float32:
     """(n + a) log (n + a) - n log n, in a form that does not cancel in float32."""
     ratio = added / max(count, np.float32(1))

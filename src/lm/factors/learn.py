@@ -22,7 +22,7 @@ from lm.factors.tags import (
 from lm.settings import CLUSTER_COUNTS, Factoring
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
-from rescoring.progress import log
+from rescoring.runtime.progress import log
 from wiki.index import Index
 
 TAGGED_WORDS, WORDS_TAGGED_ALONE = 300_000, 30_000

@@ -14,11 +14,11 @@ from lm.factors.endings import guess
 from lm.factors.tags import in_context, is_noun, tag_of, with_own_tags, word_of
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
-from rescoring.store import Folder
-from rescoring.subwords import has_factors, without_markers
-from rescoring.table import Table
-from rescoring.text import TextHandling, with_hyphens
-from rescoring.tokens import Tokens
+from rescoring.nbest.table import Table
+from rescoring.storage.folders import StoredFolder
+from rescoring.text.normalisation import TextHandling, with_hyphens
+from rescoring.text.subwords import has_factors, without_markers
+from rescoring.text.tokens import Tokens
 from wiki.categories.labels import WordLabels
 
 # Every factor has these two classes first. BOUNDARY both starts and ends a sentence.
@@ -113,7 +113,7 @@ class Lexicon:
             self.word_labels.save(folder / "categories.parquet")
 
     @classmethod
-    def load(cls, folder: Folder) -> "Lexicon":
+    def load(cls, folder: StoredFolder) -> "Lexicon":
         rules = msgspec.json.decode(folder.file("lexicon.json").read_bytes(), type=Rules)
         labels = (
             WordLabels.load(folder.file("categories.parquet"))

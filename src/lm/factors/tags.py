@@ -9,12 +9,12 @@ from functools import cache
 from typing import Any
 
 from rescoring.arrays import Ints
-from rescoring.conventions import is_cased
 from rescoring.errors import InputError
-from rescoring.progress import progress
-from rescoring.subwords import split_factors
-from rescoring.text import TextHandling, plain
-from rescoring.tokens import Numbering, Tokens
+from rescoring.runtime.progress import progress
+from rescoring.text.conventions import is_cased
+from rescoring.text.normalisation import TextHandling, plain
+from rescoring.text.subwords import split_factors
+from rescoring.text.tokens import Numbering, Tokens
 
 TAGGER_MODELS = {
     "en": "morphmodel_en.pgz",

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rescoring.arrays import Floats, Ints
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 
 
 @dataclass(frozen=True)

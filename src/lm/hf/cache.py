@@ -11,8 +11,8 @@ from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.cache_utils import DynamicLayer
 
-from lm.scoring.sources import Sources
 from rescoring.arrays import Ints
+from rescoring.neural.source_cache import Sources
 
 SPARE_STEPS = 24
 SHARING = "sdpa_with_shared_sources"

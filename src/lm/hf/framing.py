@@ -8,8 +8,8 @@ import numpy as np
 
 from lm.hf.languages import examples, find_tag
 from lm.hf.loading import CHOOSE_ANOTHER, Checkpoint
-from rescoring.arrays import offsets_of
-from rescoring.tokens import Tokens
+from rescoring.arrays import offsets_from_lengths
+from rescoring.text.tokens import Tokens
 
 # What separates documents in pretraining. A chat model's end token only closes a turn.
 SEPARATORS = ("<|endoftext|>", "<|end_of_text|>", "<eos>", "</s>", "<EOS_TOKEN>")
@@ -204,7 +204,7 @@ class TranslationFraming:
 def as_tokens(rows: list[list[int]]) -> Tokens:
     """Rows of a model's token numbers."""
     ids = np.fromiter((token for row in rows for token in row), np.int32)
-    return Tokens([], ids, offsets_of([len(row) for row in rows]))
+    return Tokens([], ids, offsets_from_lengths([len(row) for row in rows]))
 
 
 def _added_tokens(tokenizer: Any, side: str) -> tuple[list[int], list[int]]:

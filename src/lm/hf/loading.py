@@ -11,7 +11,7 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 from rescoring.errors import InputError
-from rescoring.files import checksum
+from rescoring.storage.files import checksum
 
 CHOOSE_ANOTHER = "give a causal or a sequence-to-sequence language model"
 OTHER_HEAD = re.compile(r"(Classification|QuestionAnswering|MultipleChoice|EncoderModel)$")

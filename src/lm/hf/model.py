@@ -9,10 +9,10 @@ from lm.hf.batch import Batch
 from lm.hf.framing import Framing
 from lm.hf.loading import CHOOSE_ANOTHER, Checkpoint
 from lm.hf.trial import choose_pass, sees_ahead, trial_batch
-from lm.packed import pack_products
-from lm.scoring.tree import batches
 from rescoring.arrays import Floats
-from rescoring.devices import torch_device
+from rescoring.neural.packed_linear import pack_products
+from rescoring.runtime.devices import torch_device
+from rescoring.scorers.prefix_tree import tree_batches
 
 BATCH_BYTES = {"cpu": 1 << 30, "cuda": 1 << 32}  # of keys and values, if no prefix were shared
 STATE_TOKENS = 128  # whose keys and values are as large as a recurrent state, such as Mamba's
@@ -62,4 +62,4 @@ class ScoringModel:
         if "linear_attention" in (getattr(config, "layer_types", None) or ()):
             row_tokens += STATE_TOKENS
         budget = BATCH_BYTES[self._model.device.type] // token_bytes
-        return batches(batch.hypotheses.offsets, budget, row_tokens)
+        return tree_batches(batch.hypotheses.offsets, budget, row_tokens)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from lm.hf.batch import Batch, padded, padded_sources
-from lm.scoring.tree import batches
-from rescoring.arrays import Floats, offsets_of
+from rescoring.arrays import Floats, offsets_from_lengths
+from rescoring.scorers.prefix_tree import tree_batches
 
 BATCH_TOKENS = {"cpu": 256, "cuda": 2048}  # each has a logit for every token of the vocabulary
 
@@ -19,7 +19,7 @@ def plain_scores(model: Any, batch: Batch, advance: Callable[[int], object]) -> 
     lengths = batch.hypotheses.lengths + 1
     order = np.argsort(-lengths, stable=True)  # so that there is little padding
     scores = np.empty(len(batch))
-    for run in batches(offsets_of(lengths[order]), BATCH_TOKENS[model.device.type]):
+    for run in tree_batches(offsets_from_lengths(lengths[order]), BATCH_TOKENS[model.device.type]):
         rows = order[run]
         scores[rows] = _summed(model, batch.take(rows))
         advance(len(rows))

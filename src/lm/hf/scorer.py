@@ -9,16 +9,16 @@ from lm.hf.framing import CausalFraming, TranslationFraming
 from lm.hf.languages import short_code
 from lm.hf.loading import Checkpoint
 from lm.hf.model import ScoringModel
-from lm.scoring.tree import sharing
-from rescoring.arrays import Floats, Ints, group_of, group_sums
-from rescoring.devices import check_device
+from rescoring.arrays import Floats, Ints, group_ids, group_sums
 from rescoring.errors import InputError
-from rescoring.progress import progress
-from rescoring.store import digest
-from rescoring.subwords import whole_words
-from rescoring.table import Table
-from rescoring.text import detokenised
-from rescoring.tokens import Tokens
+from rescoring.nbest.table import Table
+from rescoring.runtime.devices import check_device
+from rescoring.runtime.progress import progress
+from rescoring.scorers.prefix_tree import estimate_sharing
+from rescoring.storage.folders import digest
+from rescoring.text.normalisation import detokenised
+from rescoring.text.subwords import merge_subwords
+from rescoring.text.tokens import Tokens
 
 SAMPLE_ROWS = 500  # to estimate the size of a job
 SPARE_TOKENS = 8  # more than a tokeniser adds to a text
@@ -98,7 +98,7 @@ class HuggingFaceScorer:
     def _batch(self, table: Table) -> Batch:
         hypotheses = self._encode(table, np.arange(len(table)))
         sources = self._encode_sources(table)
-        roots = np.zeros(len(table), np.int64) if sources is None else group_of(table.offsets)
+        roots = np.zeros(len(table), np.int64) if sources is None else group_ids(table.offsets)
         return Batch(hypotheses, self.framing.start, self.framing.end, roots, sources)
 
     def _long_rows(self, table: Table) -> Ints:
@@ -126,7 +126,7 @@ class HuggingFaceScorer:
             raise InputError(
                 f"hf:{self._checkpoint.name} translates, so it needs the source text; give --source"
             )
-        words = whole_words(Tokens.from_lines(table.sources))
+        words = merge_subwords(Tokens.from_lines(table.sources))
         if table.source_conventions.is_tokenised():
             language = self.framing.source_language or table.source_conventions.language
             texts = detokenised(words, short_code(language))
@@ -145,4 +145,4 @@ class HuggingFaceScorer:
 
 def _steps(hypotheses: Tokens) -> float:
     """About how many edges their prefix tree has."""
-    return (len(hypotheses.ids) + len(hypotheses)) / sharing(hypotheses)
+    return (len(hypotheses.ids) + len(hypotheses)) / estimate_sharing(hypotheses)

@@ -16,8 +16,8 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from lm.hf.batch import Batch, padded_sources
 from lm.hf.cache import CacheFollower
-from lm.scoring.tree import PrefixTree
 from rescoring.arrays import Floats, Ints
+from rescoring.scorers.prefix_tree import PrefixTree
 
 CACHE_NAMES = ("cache", "cache_params", "past_key_values")  # by family and version
 

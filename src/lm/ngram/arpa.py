@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from lm.ngram.kneser_ney import SPECIAL_WORDS, START, Order
 from rescoring.arrays import Floats, blocks
-from rescoring.progress import progress
-from rescoring.threads import in_parallel
+from rescoring.runtime.progress import progress
+from rescoring.runtime.threads import parallel_map
 
 
 def arpa_chunks(orders: list[Order], words: list[str]) -> Iterator[bytes]:
@@ -41,7 +41,7 @@ def arpa_chunks(orders: list[Order], words: list[str]) -> Iterator[bytes]:
             yield b"\n\\%d-grams:\n" % (n + 1)
             parts = blocks(size, 1 << 16)
             for rows, chunk in zip(
-                parts, in_parallel(lines, ((n, rows) for rows in parts)), strict=True
+                parts, parallel_map(lines, ((n, rows) for rows in parts)), strict=True
             ):
                 yield chunk
                 bar.update(rows.stop - rows.start)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rescoring.arrays import Floats, Ints, offsets_of
-from rescoring.progress import log, progress
-from rescoring.tokens import Tokens
+from rescoring.arrays import Floats, Ints, offsets_from_lengths
+from rescoring.runtime.progress import log, progress
+from rescoring.text.tokens import Tokens
 
 SPECIAL_WORDS = ["<unk>", "<s>", "</s>"]
 UNKNOWN, START, END = range(3)
@@ -50,7 +50,7 @@ def estimate(tokens: Tokens, order: int) -> list[Order]:
 
 
 def _count(tokens: Tokens, order: int) -> list[Order]:
-    size, offsets = len(tokens.words) + len(SPECIAL_WORDS), offsets_of(tokens.lengths + 2)
+    size, offsets = len(tokens.words) + len(SPECIAL_WORDS), offsets_from_lengths(tokens.lengths + 2)
     text = np.zeros(offsets[-1], np.int32)
     text[offsets[:-1]], text[offsets[1:] - 1] = START, END
     text[text == UNKNOWN] = tokens.ids + len(SPECIAL_WORDS)

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from rescoring.errors import InputError, install_command
-from rescoring.files import AnyPath, reading
+from rescoring.storage.files import AnyPath, open_input
 
 BINARY_MAGIC = b"mmap lm "
 COUNT_LINE = re.compile(rb"^\s*ngram\s+(\d+)\s*=\s*(\d+)", re.MULTILINE)
@@ -23,7 +23,7 @@ MAX_SAMPLED_WORDS = 50_000
 
 def check_header(path: AnyPath) -> None:
     """Refuse a file that is no n-gram model, without reading it all."""
-    with reading(path) as file:
+    with open_input(path) as file:
         start = file.read(1 << 16)
     if start.startswith(BINARY_MAGIC):
         return
@@ -101,7 +101,7 @@ def _binary_words(path: AnyPath) -> list[bytes]:
 
 
 def _arpa_words(path: AnyPath) -> Iterator[bytes]:
-    with reading(path) as file:
+    with open_input(path) as file:
         is_in_unigrams = False
         for line in file:
             fields = line.split()
@@ -119,7 +119,7 @@ def _tidy_lines(path: AnyPath) -> Iterator[bytes]:
     found: Counter[int] = Counter()
     order = None  # 0 in the header
     number = 0
-    with reading(path) as file:
+    with open_input(path) as file:
         first = [line.removeprefix(codecs.BOM_UTF8) for line in islice(file, 1)]
         for number, line in enumerate(map(bytes.strip, chain(first, file)), 1):
             section = SECTION_LINE.fullmatch(line)

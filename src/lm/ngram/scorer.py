@@ -10,19 +10,19 @@ import numpy as np
 from lm.factors.lexicon import Lexicon
 from lm.ngram.loading import check_header, load_model, word_probabilities
 from rescoring.arrays import Bools, Floats, blocks, group_sums
-from rescoring.conventions import Conventions
 from rescoring.errors import import_extra
-from rescoring.files import AnyPath, checksum
-from rescoring.progress import progress
-from rescoring.scorers.protocol import UNKNOWN
-from rescoring.store import Folder, Kind
-from rescoring.table import Table
-from rescoring.text import TextHandling, detokenised, escape, with_hyphens
-from rescoring.tokens import Tokens
+from rescoring.nbest.table import Table
+from rescoring.runtime.progress import progress
+from rescoring.scorers.protocol import OOV_COLUMN
+from rescoring.storage.files import AnyPath, checksum
+from rescoring.storage.folders import FolderKind, StoredFolder
+from rescoring.text.conventions import Conventions
+from rescoring.text.normalisation import TextHandling, detokenised, escape, with_hyphens
+from rescoring.text.tokens import Tokens
 
 ARPA = "model.arpa"
 FILES = (ARPA, "lexicon.json", "lexicon.parquet", "categories.parquet")
-FACTOR_NGRAMS = Kind("wikirescore n-gram model", 1, "wikirescore train-ngram", FILES)
+FACTOR_NGRAMS = FolderKind("wikirescore n-gram model", 1, "wikirescore train-ngram", FILES)
 MIN_PUNCTUATION_SHARE = 0.005
 
 
@@ -61,7 +61,7 @@ class KenlmScorer:
                 lines = tokens.take(np.arange(rows.start, rows.stop)).lines()
                 log10[rows] = list(map(cache(self.model.score), lines))
                 bar.update(len(lines))
-        return {self.factor: log10 * math.log(10), UNKNOWN: counts}
+        return {self.factor: log10 * math.log(10), OOV_COLUMN: counts}
 
     def words(self, table: Table) -> tuple[Tokens, Bools]:
         tokens = self._in_own_forms(table)
@@ -105,7 +105,7 @@ class FactorKenlmScorer(KenlmScorer):
     """A folder from train-ngram, over tags, clusters or categories."""
 
     def __init__(self, path: AnyPath) -> None:
-        folder = Folder(path, FACTOR_NGRAMS)
+        folder = StoredFolder(path, FACTOR_NGRAMS)
         super().__init__(folder.file(ARPA))
         self.factor, self.lexicon = folder.settings(FactorSettings).factor, Lexicon.load(folder)
         self.fingerprint = folder.fingerprint

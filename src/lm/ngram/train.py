@@ -10,10 +10,10 @@ from lm.ngram.kneser_ney import SPECIAL_WORDS, estimate
 from lm.ngram.scorer import ARPA, FACTOR_NGRAMS, FactorSettings, as_classes
 from lm.settings import FACTORS, Factoring
 from rescoring.errors import InputError, check_choice
-from rescoring.files import AnyPath, is_stream, write_whole
-from rescoring.outputs import ARPA_MODEL, check_file, check_folder
-from rescoring.staging import publish, publish_file, workspace
-from rescoring.store import seal
+from rescoring.storage.files import AnyPath, is_stream, write_atomically
+from rescoring.storage.folders import write_manifest
+from rescoring.storage.outputs import ARPA_MODEL, check_output_file, check_output_folder
+from rescoring.storage.staging import publish, publish_file, workspace
 from wiki.index import Index
 
 MAX_ORDER = 6  # the most that kenlm reads, unless it is built for more
@@ -41,9 +41,9 @@ def train_ngrams(
     if is_stream(out):
         raise InputError(f"{out}: a model needs a name of its own, such as text.arpa")
     if factor == "word":
-        check_file(out, ARPA_MODEL, inputs, overwrite)
+        check_output_file(out, ARPA_MODEL, inputs, overwrite)
     else:
-        check_folder(out, FACTOR_NGRAMS, inputs)
+        check_output_folder(out, FACTOR_NGRAMS, inputs)
     with workspace(out, [order, factor, factoring]) as folder:
         corpus = Corpus.read(source, factoring, folder / "ids")
         if factor == "word":
@@ -53,14 +53,14 @@ def train_ngrams(
             )
             orders = estimate(tokens, order)
             staged = folder / "model" / out.name  # whose ending chooses the compression
-            write_whole(staged, arpa_chunks(orders, tokens.words))
+            write_atomically(staged, arpa_chunks(orders, tokens.words))
             publish_file(staged, out, ARPA_MODEL, overwrite)
         else:
             lexicon = learn_lexicon(corpus, [factor], factoring, index)
             tokens = as_classes(corpus.tokens, lexicon, factor)
             orders = estimate(tokens, order)
-            write_whole(folder / "model" / ARPA, arpa_chunks(orders, tokens.words))
+            write_atomically(folder / "model" / ARPA, arpa_chunks(orders, tokens.words))
             lexicon.save(folder / "model")
-            seal(folder / "model", FACTOR_NGRAMS, FactorSettings(factor))
+            write_manifest(folder / "model", FACTOR_NGRAMS, FactorSettings(factor))
             publish(folder / "model", out, FACTOR_NGRAMS, overwrite)
     return [len(grams.words) for grams in orders]

@@ -5,9 +5,9 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from lm.scoring.tree import Tree
 from rescoring.arrays import Floats, Ints
-from rescoring.tokens import Tokens
+from rescoring.scorers.prefix_tree import Tree
+from rescoring.text.tokens import Tokens
 
 Array = Any  # a numpy array or a torch tensor: both can be indexed, added and sliced
 

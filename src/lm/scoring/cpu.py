@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lm.scoring.tree import PrefixTree, batches
 from rescoring.arrays import Floats, Ints
-from rescoring.compiled import inlined, vector_kernel
-from rescoring.fast_math import exp
-from rescoring.simd import PANEL, TILE_ROWS, multiply, pack
-from rescoring.threads import in_parallel, thread_count
-from rescoring.tokens import Tokens
+from rescoring.kernels.fast_math import exp
+from rescoring.kernels.jit import scalar_helper, vector_kernel
+from rescoring.kernels.simd import PANEL, TILE_ROWS, multiply, pack
+from rescoring.runtime.threads import parallel_map, thread_count
+from rescoring.scorers.prefix_tree import PrefixTree, tree_batches
+from rescoring.text.tokens import Tokens
 
 # One block of logits, with its states and weights, stays in the second-level cache.
 BLOCK_ROWS, BLOCK_CLASSES = 144, 512
@@ -45,10 +45,10 @@ class CpuBackend:
 
     def batches(self, offsets: Ints, units: int) -> list[slice]:
         thread_share = (int(offsets[-1]) + len(offsets)) // thread_count() + 1
-        return batches(offsets, min(self.batch_words, max(MIN_BATCH_WORDS, thread_share)))
+        return tree_batches(offsets, min(self.batch_words, max(MIN_BATCH_WORDS, thread_share)))
 
     def map(self, function: Callable[[slice], Floats], parts: Iterable[slice]) -> Iterator[Floats]:
-        return in_parallel(function, parts)
+        return parallel_map(function, parts)
 
     def tree(
         self, sentences: Tokens, symbols: Ints, roots: Ints | None, reverse: bool
@@ -82,7 +82,7 @@ class CpuBackend:
         return _normalisers(hidden, softmax.panels, softmax.biases)
 
 
-@inlined
+@scalar_helper
 def _sigmoid(x: np.float32) -> np.float32:
     return ONE / (ONE + exp(-x))
 

@@ -9,17 +9,17 @@ import numpy as np
 from lm.factors.lexicon import OTHER
 from lm.model import MODEL, Model, ModelSettings
 from lm.scoring.cpu import CpuBackend
-from lm.scoring.tree import sharing
 from lm.scoring.walk import Topics, TreeWalker
 from lm.settings import TOPIC_UNITS
-from rescoring.arrays import Bools, Floats, group_of, group_sums
-from rescoring.devices import torch_device, wants_gpu
+from rescoring.arrays import Bools, Floats, group_ids, group_sums
 from rescoring.errors import InputError, check_choice
-from rescoring.files import AnyPath
-from rescoring.scorers.protocol import UNKNOWN
-from rescoring.store import Folder, digest
-from rescoring.table import Table
-from rescoring.tokens import Tokens
+from rescoring.nbest.table import Table
+from rescoring.runtime.devices import torch_device, wants_gpu
+from rescoring.scorers.prefix_tree import estimate_sharing
+from rescoring.scorers.protocol import OOV_COLUMN
+from rescoring.storage.files import AnyPath
+from rescoring.storage.folders import StoredFolder, digest
+from rescoring.text.tokens import Tokens
 from wiki.index import Index
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class LstmScorer:
         topic_per: str = "list",
     ) -> None:
         check_choice("topic unit", topic_per, TOPIC_UNITS)
-        folder = Folder(path, MODEL)
+        folder = StoredFolder(path, MODEL)
         self.path, self.device, self.topic_per = Path(path), device, topic_per
         self.settings = folder.settings(ModelSettings)
         if skip_normaliser and not self.settings.training.self_normalise:
@@ -71,7 +71,7 @@ class LstmScorer:
         """About how much arithmetic these sentences take."""
         used = ("layers.", "outputs.") if self.normalise else ("layers.",)
         weights = sum(a.size for name, a in self.model.arrays.items() if name.startswith(used))
-        return weights * (len(tokens.ids) + len(tokens)) / sharing(tokens)
+        return weights * (len(tokens.ids) + len(tokens)) / estimate_sharing(tokens)
 
     def score(self, table: Table) -> dict[str, Floats]:
         tokens = self.model.lexicon.tokens_of(table)
@@ -82,7 +82,7 @@ class LstmScorer:
         scores = walker.log_probabilities(tokens, classes, self._topics(table))
         return {
             **dict(zip(self.settings.architecture.outputs, scores.T, strict=True)),
-            UNKNOWN: unknown,
+            OOV_COLUMN: unknown,
         }
 
     def words(self, table: Table) -> tuple[Tokens, Bools]:
@@ -112,7 +112,7 @@ class LstmScorer:
         if self.topic_per == "list":
             articles, numbers = (
                 retriever.nearest(tokens, table.offsets).articles,
-                group_of(table.offsets),
+                group_ids(table.offsets),
             )
         else:
             found = np.sort(retriever.nearest(tokens).articles, axis=1)

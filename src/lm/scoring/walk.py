@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lm.scoring.backend import Array, Backend
-from lm.scoring.tree import END, Tree
 from rescoring.arrays import Floats, Ints, blocks
-from rescoring.progress import progress
-from rescoring.tokens import Tokens
+from rescoring.runtime.progress import progress
+from rescoring.scorers.prefix_tree import END, Tree
+from rescoring.text.tokens import Tokens
 
 if TYPE_CHECKING:
     from lm.model import Model

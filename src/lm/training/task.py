@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from lm.corpus import Corpus
 from lm.factors.lexicon import BOUNDARY, Lexicon
 from lm.network import Network
-from lm.settings import Training
-from lm.training.batches import DeviceText, filled, group_by_length, predictions, send
 from lm.training.softmax import SampledSoftmax, exact_softmax
-from lm.training.step import Batch
 from rescoring.arrays import Floats, Ints
+from rescoring.neural.batches import DeviceText, filled, group_by_length, predictions, send
+from rescoring.neural.settings import Training
+from rescoring.neural.step import Batch
 
 FACTOR_WEIGHT = 0.5  # of each other factor's loss, beside the word's
 VALIDATION_WORDS = {"cpu": 512, "cuda": 4096}

@@ -13,18 +13,19 @@ from lm.factors.learn import learn_lexicon, settle
 from lm.factors.tags import word_of
 from lm.model import MODEL, IndexReference, Model, ModelSettings
 from lm.network import Network
-from lm.settings import Architecture, Factoring, Training
-from lm.training.loop import Trainer, multiply_adds
+from lm.settings import Architecture, Factoring
 from lm.training.task import Prediction
-from lm.training.team import Team
 from rescoring.arrays import Floats, Ints, blocks
 from rescoring.errors import InputError
-from rescoring.files import AnyPath, replacing
-from rescoring.npy import appending, mapped
-from rescoring.outputs import check_folder
-from rescoring.progress import log
-from rescoring.staging import publish, workspace
-from rescoring.store import digest
+from rescoring.neural.distributed import ProcessGroup
+from rescoring.neural.settings import Training
+from rescoring.neural.trainer import Trainer, multiply_adds
+from rescoring.runtime.progress import log
+from rescoring.storage.files import AnyPath, atomic_replace
+from rescoring.storage.folders import digest
+from rescoring.storage.npy import append_rows, load_mapped
+from rescoring.storage.outputs import check_output_folder
+from rescoring.storage.staging import publish, workspace
 from wiki.index import Index
 from wiki.topics.retriever import Retriever
 
@@ -46,10 +47,10 @@ def train(
     retriever = (
         index.retriever(architecture.topic, device) if index and architecture.topic else None
     )
-    check_folder(out, MODEL, [source, *([index.path] if index else [])])
+    check_output_folder(out, MODEL, [source, *([index.path] if index else [])])
     job = [architecture, factoring, training]
     with (
-        Team.joined(device) as team,
+        ProcessGroup.joined(device) as team,
         workspace(out, job) if team.leads else TemporaryDirectory() as where,
     ):
         folder = Path(where)
@@ -92,11 +93,11 @@ def _topics(corpus: Corpus, retriever: Retriever, file: Path) -> Callable[[Ints]
     """Sentences' topic vectors. Only their articles' numbers are stored, being far smaller."""
     if not file.exists():
         with (
-            replacing(file) as temporary,
-            appending(temporary, np.int32, retriever.settings.articles) as add,
+            atomic_replace(file) as temporary,
+            append_rows(temporary, np.int32, retriever.settings.articles) as add,
         ):
             for part in blocks(len(corpus.tokens), 1 << 19):
                 sentences = corpus.tokens.take(np.arange(part.start, part.stop))
                 add(retriever.nearest(sentences.rewritten(lambda token: [word_of(token)])).articles)
-    articles = mapped(file)
+    articles = load_mapped(file)
     return lambda rows: retriever.mean_vectors(articles[rows])

@@ -4,22 +4,22 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from rescoring.errors import InputError
-from rescoring.progress import log
+from rescoring.runtime.progress import log
 
 
-class Problem(NamedTuple):
+class Finding(NamedTuple):
     """With a fatal one, the result would be nonsense."""
 
     message: str
     is_fatal: bool = False
 
 
-def inferred(message: str) -> Problem:
+def inferred(message: str) -> Finding:
     """A fatal problem that statistics showed, and that the user can therefore overrule."""
-    return Problem(f"{message} (--trust-inputs skips this check)", is_fatal=True)
+    return Finding(f"{message} (--trust-inputs skips this check)", is_fatal=True)
 
 
-def enforce(problems: Iterable[Problem]) -> None:
+def enforce(problems: Iterable[Finding]) -> None:
     """Refuse the first fatal problem, or else warn of each."""
     problems = list(dict.fromkeys(problems))
     for problem in problems:

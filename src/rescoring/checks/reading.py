@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
-from rescoring.arrays import Ints, group_of
-from rescoring.checks.problems import Problem, inferred
+from rescoring.arrays import Ints, group_ids
+from rescoring.checks.problems import Finding, inferred
 from rescoring.checks.similarity import CLEARLY_ALIKE, MIN_SENTENCES, Pairs, sample, units
 from rescoring.formats.dialects import WITHOUT_IDS
-from rescoring.table import Table
+from rescoring.nbest.table import Table
 
 MIN_SHARD_SENTENCES = 2
 SAMPLED_SENTENCES, SAMPLED_ROWS = 40, 8
@@ -17,7 +17,7 @@ MIN_UNITS = 5  # shorter hypotheses of one sentence may share nothing
 NEAR, FAR = 0.4, 0.15  # shares of their stems that two hypotheses have in common
 
 
-def reading_problems(table: Table) -> Iterator[Problem]:
+def reading_problems(table: Table) -> Iterator[Finding]:
     """Of a file that has just been read: whether its lines were grouped rightly."""
     given = table.hypotheses.given
     if given.trusted:
@@ -36,7 +36,7 @@ def _pairs(table: Table, left: Ints, right: Ints) -> Pairs:
     return Pairs.of(table.texts(left[chosen]), table.texts(right[chosen]))
 
 
-def _mixed_shards(table: Table) -> Iterator[Problem]:
+def _mixed_shards(table: Table) -> Iterator[Finding]:
     """An id that comes back later in the file must bring more translations of the same sentence."""
     lines = table.hypotheses.line_numbers
     filled = table.offsets[:-1][np.diff(table.offsets) > 0]
@@ -46,7 +46,7 @@ def _mixed_shards(table: Table) -> Iterator[Problem]:
     if (firsts[order][1:] >= lasts[order][:-1]).all():
         return
     rows = np.argsort(table.hypotheses.lines[0])
-    ids = group_of(table.offsets)[rows]
+    ids = group_ids(table.offsets)[rows]
     is_start = np.append(True, np.diff(ids) != 0)
     starts = rows[is_start]
     by_id = np.argsort(ids[is_start], stable=True)
@@ -65,7 +65,7 @@ def _mixed_shards(table: Table) -> Iterator[Problem]:
         )
 
 
-def _two_sentences_an_id(table: Table) -> Iterator[Problem]:
+def _two_sentences_an_id(table: Table) -> Iterator[Finding]:
     """Shards that were joined and then sorted leave each id with two families of hypotheses."""
     sentences = np.flatnonzero(np.diff(table.offsets) >= 4)
     sentences = sentences[:: 1 + len(sentences) // SAMPLED_SENTENCES]
@@ -92,7 +92,7 @@ def _has_two_families(bags: list[set[str]]) -> bool:
     return has_kin and any(shared(a, b) > NEAR for a, b in combinations(far, 2))
 
 
-def _one_system_after_another(table: Table) -> Iterator[Problem]:
+def _one_system_after_another(table: Table) -> Iterator[Finding]:
     """Files that were joined with cat have a sentence's lines far apart, and not side by side."""
     size = table.reading.per_sentence or 1
     count = table.sentence_count
@@ -109,7 +109,7 @@ def _one_system_after_another(table: Table) -> Iterator[Problem]:
         )
 
 
-def _cut_off_total(table: Table) -> Iterator[Problem]:
+def _cut_off_total(table: Table) -> Iterator[Finding]:
     """A file that ends inside its last total can make that line the best of an ordered list."""
     rows = table.hypotheses
     if table.totals is None or rows.total[1].max() < len(rows.data) or table.sentence_count < 2:
@@ -122,7 +122,7 @@ def _cut_off_total(table: Table) -> Iterator[Problem]:
         )
 
 
-def _other_group_size(table: Table) -> Iterator[Problem]:
+def _other_group_size(table: Table) -> Iterator[Finding]:
     """With the tuning list's group size, neighbours must be alike within groups and not across."""
     size = table.reading.per_sentence or 1
     rows = np.argsort(table.hypotheses.lines[0])
@@ -134,7 +134,7 @@ def _other_group_size(table: Table) -> Iterator[Problem]:
     *within, across = leads
     best = max(leads)
     if best > CLEARLY_ALIKE and (across > 0.3 * best or min(within, default=best) < 0.2 * best):
-        yield Problem(
+        yield Finding(
             f"{table.path}: does not seem to have {size} lines a sentence, as the tuning list had; "
             "give --per-sentence N",
             is_fatal=True,

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rescoring.arrays import Floats
-from rescoring.checks.problems import Problem, inferred
+from rescoring.checks.problems import Finding, inferred
 from rescoring.checks.similarity import Pairs, sample, units, vocabulary_overlap
-from rescoring.conventions import MIN_CASED_SHARE, Conventions
 from rescoring.metrics.references import References
-from rescoring.tokens import Tokens
+from rescoring.text.conventions import MIN_CASED_SHARE, Conventions
+from rescoring.text.tokens import Tokens
 
 # How much better a run of sentences must fit their neighbours' references (summed BLEU+1, 0 to 1).
 SHIFT_EVIDENCE, SHIFT_SENTENCES = 0.5, 3
@@ -29,10 +29,10 @@ def reference_problems(
     references: References,
     trusted: bool = False,
     sources: Sequence[str] | None = None,
-) -> Iterator[Problem]:
+) -> Iterator[Finding]:
     """Of one translation per sentence. `origin` names their file."""
     if not len(translations.ids):
-        yield Problem(f"{origin}: every translation is empty; check the file", is_fatal=True)
+        yield Finding(f"{origin}: every translation is empty; check the file", is_fatal=True)
         return
     yield from _shifted(translations, references, trusted)
     chosen = sample(len(translations))
@@ -61,7 +61,7 @@ def _lines(tokens: Tokens) -> list[str]:
 
 def _other_sentences(
     lines: Sequence[str], origin: object, references: Sequence[str], path: object
-) -> Iterator[Problem]:
+) -> Iterator[Finding]:
     for name, own, other in ((path, references, lines), (origin, lines, references)):
         for place, end in ((0, "start"), (-1, "end")):
             if _has_ids(own, other, place):
@@ -128,26 +128,30 @@ def _has_unrelated_stretch(pairs: Pairs) -> bool:
 
 def _other_conventions(
     translations: Conventions, origin: object, references: References
-) -> Iterator[Problem]:
+) -> Iterator[Finding]:
     theirs = references.conventions
     only_one = f"only one of {origin} and {references.paths[0]}"
     if not references.lowercase and translations.case != theirs.case:
         if "upper" in (translations.case, theirs.case):
-            yield Problem(f"{only_one} is all in capitals; give --lowercase", is_fatal=True)
+            yield Finding(f"{only_one} is all in capitals; give --lowercase", is_fatal=True)
         elif max(translations.capital_share, theirs.capital_share) > 4 * MIN_CASED_SHARE:
-            yield Problem(f"{only_one} has capitals; consider --lowercase")
+            yield Finding(f"{only_one} has capitals; consider --lowercase")
     if references.splits_both:
-        yield Problem(f"{only_one} is tokenised, so BLEU splits both")
+        yield Finding(f"{only_one} is tokenised, so BLEU splits both")
 
 
-def _shifted(translations: Tokens, references: References, trusted: bool) -> Iterator[Problem]:
+def _shifted(translations: Tokens, references: References, trusted: bool) -> Iterator[Finding]:
     """Looks for a run of sentences that fit a neighbouring reference better than their own."""
     metric = references.metric("bleu")
     sentences = np.arange(len(translations))
-    own = metric.gains(references.counts(metric, translations))
+    own = metric.sentence_scores(references.counts(metric, translations))
     for shift, neighbour in ((1, "next"), (-1, "previous")):
         moved = translations.take(np.roll(sentences, shift))
-        leads = np.roll(metric.gains(references.counts(metric, moved)), -shift) - own - SHIFT_TOLL
+        leads = (
+            np.roll(metric.sentence_scores(references.counts(metric, moved)), -shift)
+            - own
+            - SHIFT_TOLL
+        )
         start, end = _best_run(leads)
         if leads[start:end].sum() > SHIFT_EVIDENCE and end - start >= SHIFT_SENTENCES:
             message = (
@@ -155,7 +159,7 @@ def _shifted(translations: Tokens, references: References, trusted: bool) -> Ite
                 f"{neighbour} line better; look for a missing or surplus line"
             )
             is_few = end - start <= min(max(FEW_SENTENCES, FEW_SHARE * len(own)), len(own) / 2)
-            yield Problem(message) if is_few or trusted else inferred(message)
+            yield Finding(message) if is_few or trusted else inferred(message)
             return
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.text import ESCAPE
+from rescoring.text.normalisation import ESCAPE
 
 SAMPLE = 300  # sentences
 MIN_SENTENCES = 8  # fewer can be unrelated or alike by chance

@@ -8,15 +8,15 @@ from pkgutil import resolve_name
 import msgspec
 import numpy as np
 
-from rescoring.arrays import group_of, offsets_of
+from rescoring.arrays import group_ids, offsets_from_lengths
 from rescoring.errors import InputError
-from rescoring.files import AnyPath, read_utf8
-from rescoring.formats import barred, unlabelled
+from rescoring.formats import moses, unlabelled
 from rescoring.formats.order import in_file_order, with_order
 from rescoring.formats.records import read_records
 from rescoring.formats.rows import MAX_SENTENCE_ID
+from rescoring.nbest.table import Table
 from rescoring.settings import RECORD_READERS, Reading
-from rescoring.table import Table
+from rescoring.storage.files import AnyPath, read_utf8
 
 NUMBER = rb"-?(?:[\d.]++(?:e[-+]?\d++)?|inf|nan)"
 # The first pattern that half the opening lines match names the dialect.
@@ -43,7 +43,7 @@ def parse_nbest(path: str, data: bytes, given: Reading, usual: Reading) -> Table
     """Like read_nbest, from the file's bytes."""
     opening = [line[0].strip() for line in islice(FILLED_LINE.finditer(data), OPENING_LINES)]
     if not opening:
-        raise InputError(f"{path}: empty; expected lines like '{barred.LAYOUT}'")
+        raise InputError(f"{path}: empty; expected lines like '{moses.LAYOUT}'")
     dialect = given.format or _recognise(data, opening, usual)
     per_sentence = given.per_sentence
     if dialect == usual.format:
@@ -53,7 +53,7 @@ def parse_nbest(path: str, data: bytes, given: Reading, usual: Reading) -> Table
         records = resolve_name(RECORD_READERS[dialect])(path, lines, per_sentence)
         table = read_records(path, records, given.first_id or 0)
     else:
-        table = barred.read_barred(path, data, opening, given.first_id or 0)
+        table = moses.read_moses(path, data, opening, given.first_id or 0)
     if given.shards:
         table = _joined_shards(table)
     found = msgspec.structs.replace(
@@ -109,7 +109,7 @@ def _by_shape(opening: list[bytes]) -> str:
 def _joined_shards(table: Table) -> Table:
     """Wherever the ids start again, they are made to go on counting."""
     in_file = np.argsort(table.hypotheses.lines[0])
-    ids = group_of(table.offsets)[in_file]
+    ids = group_ids(table.offsets)[in_file]
     restarts = np.flatnonzero(np.diff(ids) < 0) + 1
     first = ids.min() if ids.min() == 1 else 0
     shifts = np.zeros(len(ids), np.int64)
@@ -117,4 +117,4 @@ def _joined_shards(table: Table) -> Table:
     ids = ids + shifts.cumsum()
     if ids[-1] > MAX_SENTENCE_ID or (len(restarts) > 1 and 4 * len(restarts) > len(ids)):
         raise InputError(f"{table.path}: --shards needs each shard's sentences in order")
-    return replace(table.reordered(in_file), offsets=offsets_of(np.bincount(ids)))
+    return replace(table.reordered(in_file), offsets=offsets_from_lengths(np.bincount(ids)))

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rescoring.arrays import Ints, group_of, offsets_of
-from rescoring.formats.groups import Groups, fill_features, scan_groups, tally_labels
-from rescoring.spans import (
+from rescoring.arrays import Ints, group_ids, offsets_from_lengths
+from rescoring.formats.feature_kernels import Groups, fill_features, scan_groups, tally_labels
+from rescoring.kernels.spans import (
     as_array,
     decoded,
     intern,
     slow_floats,
 )
-from rescoring.sparse import SparseRows
-from rescoring.table import Features
-from rescoring.threads import in_parallel
+from rescoring.nbest.sparse import SparseRows
+from rescoring.nbest.table import Features
+from rescoring.runtime.threads import parallel_map
 
 UNNAMED = "unnamed"
 PER_WORD = "WordScores"  # an early Marian put these among the features
@@ -53,7 +53,7 @@ class FeatureBlock:
         number = list(self.labels).index(label) if label in self.labels else -1
         sizes = self.groups.sizes * (self.groups.labels == number)
         return np.bincount(
-            group_of(self.groups.offsets), sizes, len(self.groups.offsets) - 1
+            group_ids(self.groups.offsets), sizes, len(self.groups.offsets) - 1
         ).astype(np.int64)
 
 
@@ -68,7 +68,7 @@ def label_of(column: str) -> str:
 
 def join_features(parts: list[FeatureBlock]) -> Features:
     """Empties `parts` as it copies them. Raises BadRow."""
-    starts = offsets_of([len(part) for part in parts])
+    starts = offsets_from_lengths([len(part) for part in parts])
     dense: list[str] = []
     sparse: list[str] = []
     first_columns = {}  # counted downwards from -1 for sparse columns
@@ -85,7 +85,7 @@ def join_features(parts: list[FeatureBlock]) -> Features:
         columns = np.array([first_columns[name] for name in part.labels], np.int64)
         return SparseRows(*fill_features(matrix[start : start + len(part)], columns, part.groups))
 
-    filled = in_parallel(fill, ((start, parts.pop(0)) for start in starts[:-1]))
+    filled = parallel_map(fill, ((start, parts.pop(0)) for start in starts[:-1]))
     pieces = list(filled)
     entries = SparseRows.concatenate(pieces) if sparse else SparseRows.empty(len(matrix))
     if PER_WORD in first_columns:
@@ -109,7 +109,7 @@ def parse_features(data: bytes, starts: Ints, ends: Ints) -> FeatureBlock:
     names = [name or UNNAMED for name in decoded(data, label_starts[first], label_ends[first])]
     for group in np.flatnonzero(groups.sizes == 0)[:1]:
         label = names[groups.labels[group]]
-        raise BadRow(group_of(groups.offsets)[group], f"the label {label[:40]!r} has no value")
+        raise BadRow(group_ids(groups.offsets)[group], f"the label {label[:40]!r} has no value")
     tallies = zip(
         names, tally_labels(groups, len(names)).tolist(), glued[first].tolist(), strict=True
     )

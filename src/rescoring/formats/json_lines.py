@@ -9,7 +9,7 @@ import msgspec
 
 from rescoring.errors import InputError
 from rescoring.formats.records import SCORE, Record
-from rescoring.progress import log
+from rescoring.runtime.progress import log
 
 FeatureValues = dict[str, float | list[float]]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rescoring.errors import InputError
 from rescoring.formats.records import Record
-from rescoring.spans import to_float
+from rescoring.kernels.spans import to_float
 
 FAIRSEQ_LINE = re.compile(r"([HDPA])-(\d{1,18})\t(.*)", re.DOTALL)
 ALIGNMENT = re.compile(r"\|\|\|((?: \d+-\d+)*+) *$")

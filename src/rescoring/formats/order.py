@@ -6,10 +6,10 @@ from os.path import commonprefix
 import msgspec
 import numpy as np
 
-from rescoring.arrays import Bools, Floats, Ints, group_of
-from rescoring.fitting import fit_within_lists
-from rescoring.spans import decoded
-from rescoring.table import TOTAL, Table
+from rescoring.arrays import Bools, Floats, Ints, group_ids
+from rescoring.kernels.spans import decoded
+from rescoring.nbest.least_squares import fit_within_lists
+from rescoring.nbest.table import TOTAL, Table
 
 ROUNDING = 2e-5  # of a total printed with six digits
 MIN_DEVIATIONS = 4  # from chance, for the order to mean something of its own
@@ -68,7 +68,7 @@ def _guess(table: Table, totals: Floats, usual: str | None) -> str:
 
 def in_file_order(table: Table) -> Table:
     """Undo `with_order`."""
-    rows = np.lexsort((table.hypotheses.lines[0], group_of(table.offsets)))
+    rows = np.lexsort((table.hypotheses.lines[0], group_ids(table.offsets)))
     return _noted(table.reordered(rows), "file")
 
 
@@ -97,7 +97,7 @@ def is_alphabetical(table: Table, rows: Ints) -> bool:
 def _has_own_order(table: Table, totals: Floats, is_disordered: Bools) -> bool:
     """Whether the decoder put the lines so, rather than a sort or a shuffle."""
     # Pairs half a list apart show an order more clearly than neighbours do.
-    sentences = group_of(table.offsets)
+    sentences = group_ids(table.offsets)
     halves = (np.diff(table.offsets) // 2)[sentences]
     places = np.arange(len(table)) - table.offsets[sentences]
     earlier = np.flatnonzero(is_disordered[sentences] & (places < halves))
@@ -129,7 +129,7 @@ def _is_cost(table: Table, totals: Floats) -> bool:
 
 def _by_score(table: Table, scores: Floats, is_disordered: Bools) -> Ints:
     """Only disordered sentences move. Their ties go by the line's text, not by where it stood."""
-    sentences = group_of(table.offsets)
+    sentences = group_ids(table.offsets)
     moves = is_disordered[sentences]
     keys = np.where(moves, -scores, 0)
     rows = np.lexsort((keys, sentences))

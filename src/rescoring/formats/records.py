@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rescoring.arrays import blocks, offsets_of
+from rescoring.arrays import blocks, offsets_from_lengths
 from rescoring.errors import InputError
 from rescoring.formats.rows import Part, blaming, make_table, refuse_long
-from rescoring.hypotheses import Hypotheses
-from rescoring.table import Table
+from rescoring.nbest.hypotheses import Hypotheses
+from rescoring.nbest.table import Table
 
 SCORE = "Score"
 SEPARATOR = b" ||| "
@@ -40,7 +40,7 @@ def read_records(path: str, records: Iterable[Record], first_id: int) -> Table:
     if not pieces:
         raise InputError(f"{path}: holds no hypotheses; check the file, and --format")
     widths, (lines, ids) = np.array(sizes), np.array(numbers).T
-    starts = offsets_of(widths[:, 4])
+    starts = offsets_from_lengths(widths[:, 4])
     bounds = starts[:-1] + widths[:, :4].cumsum(1).T
     spans = (np.array([bounds[n], bounds[n + 1] - len(SEPARATOR)]) for n in range(3))
     rows = Hypotheses(

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rescoring.arrays import Bools, Floats, Ints, offsets_of, return_freed_memory
+from rescoring.arrays import Bools, Floats, Ints, offsets_from_lengths, return_freed_memory
 from rescoring.errors import InputError
 from rescoring.formats.features import BadRow, FeatureBlock, join_features, parse_features
-from rescoring.hypotheses import Hypotheses
-from rescoring.spans import parse_floats
-from rescoring.table import Table
+from rescoring.kernels.spans import parse_floats
+from rescoring.nbest.hypotheses import Hypotheses
+from rescoring.nbest.table import Table
 
 MAX_SENTENCE_ID = 10_000_000
 MAX_LINE_BYTES = 1_000_000
@@ -83,4 +83,4 @@ def make_table(parts: list[Part]) -> Table:
         order = np.argsort(sentences, kind="stable")
         rows, features = rows.take(order), features.take(order)
         totals = None if totals is None else totals[order]
-    return Table(rows, offsets_of(np.bincount(sentences)), features, totals)
+    return Table(rows, offsets_from_lengths(np.bincount(sentences)), features, totals)

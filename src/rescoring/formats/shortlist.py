@@ -12,12 +12,12 @@ from rescoring.arrays import Ints
 from rescoring.checks.problems import enforce
 from rescoring.checks.reading import reading_problems
 from rescoring.errors import InputError
-from rescoring.files import AnyPath, check_utf8, reading
-from rescoring.formats.barred import PART_BYTES
 from rescoring.formats.dialects import parse_nbest
+from rescoring.formats.moses import PART_BYTES
+from rescoring.nbest.table import LENGTH, RANK, Table, best_rows
+from rescoring.runtime.threads import parallel_map
 from rescoring.settings import Reading
-from rescoring.table import LENGTH, RANK, Table, best_rows
-from rescoring.threads import in_parallel
+from rescoring.storage.files import AnyPath, check_utf8, open_input
 
 BLOCK_BYTES = PART_BYTES * 7 // 8  # with the rest of its last sentence, still one part
 
@@ -57,7 +57,7 @@ def read_shortlist(
     try:
         with np.errstate(over="ignore", invalid="ignore"):
             lines, ranks, ids, subwords = zip(
-                *in_parallel(keep, enumerate(_whole_sentences(path))), strict=True
+                *parallel_map(keep, enumerate(_whole_sentences(path))), strict=True
             )
         if any(earlier.stop > later.start for earlier, later in zip(ids, ids[1:], strict=False)):
             return None
@@ -80,7 +80,7 @@ def _is_plain(block: Table, weights: Mapping[str, float], order: str | None) -> 
 
 
 def _whole_sentences(path: AnyPath) -> Iterator[bytes]:
-    with reading(path) as file:
+    with open_input(path) as file:
         line = file.readline().removeprefix(codecs.BOM_UTF8)
         while line:
             pieces, sentence = [line, file.read(BLOCK_BYTES), file.readline()], None

@@ -8,8 +8,8 @@ import numpy as np
 from rescoring.errors import InputError
 from rescoring.formats.features import UNNAMED, label_of
 from rescoring.formats.order import is_ordered_by
+from rescoring.nbest.table import Table
 from rescoring.settings import Reading
-from rescoring.table import Table
 
 DIALECTS = ("nematus", "unnamed")
 MIN_COST_SHARE = 0.95  # of a column's values that are not negative

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rescoring.arrays import Floats, Ints, blocks, group_of
-from rescoring.files import AnyPath
-from rescoring.outputs import NBEST, check_file, write_file
-from rescoring.table import Table
+from rescoring.arrays import Floats, Ints, blocks, group_ids
+from rescoring.nbest.table import Table
+from rescoring.storage.files import AnyPath
+from rescoring.storage.outputs import NBEST, check_output_file, write_file
 
 
 def write_nbest(table: Table, path: AnyPath, *, overwrite: bool = False) -> None:
@@ -15,7 +15,7 @@ def write_nbest(table: Table, path: AnyPath, *, overwrite: bool = False) -> None
 
     Only with `overwrite` does it replace a file that is not a list that wikirescore wrote.
     """
-    check_file(path, NBEST, table.input_paths, overwrite)
+    check_output_file(path, NBEST, table.input_paths, overwrite)
     write_file(path, NBEST, list_lines(table))
 
 
@@ -29,7 +29,7 @@ def list_lines(
     if rows is None:  # each sentence's lines stay as the file had them
         rows = np.arange(len(table))
         if (np.diff(source.lines[0]) < 0).any() and table.ranks is None:
-            rows = np.lexsort((source.lines[0], group_of(table.offsets)))
+            rows = np.lexsort((source.lines[0], group_ids(table.offsets)))
     for block in blocks(len(rows), 4096):
         chosen = rows[block]
         spans = np.vstack(

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rescoring.arrays import Ints, blocks, group_of
-from rescoring.metrics.formulas import CHRF, CHRF_ORDER, merits
+from rescoring.arrays import Ints, blocks, group_ids
+from rescoring.metrics.formulas import CHRF, CHRF_ORDER, objectives
 from rescoring.metrics.metric import Metric, run_on_pairs
 from rescoring.metrics.ngrams import count_matches, ngram_counts
 from rescoring.metrics.tokenisers import tokenise
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 
 
 class Chrf(Metric):
@@ -31,13 +31,13 @@ class Chrf(Metric):
             each = np.array(
                 [_counts(characters, own - own[0], r.take(sentences)) for r in references]
             )
-            best = np.argmax([merits(CHRF, counts) for counts in each], axis=0)
+            best = np.argmax([objectives(CHRF, counts) for counts in each], axis=0)
             parts.append(each[best, np.arange(len(best))])
         return np.concatenate(parts)
 
 
 def _counts(hypotheses: Tokens, rows: Ints, reference: Tokens) -> Ints:
     matches = run_on_pairs(count_matches, CHRF_ORDER, hypotheses, rows, [reference])
-    wanted = ngram_counts(reference.lengths, CHRF_ORDER)[group_of(rows)]
+    wanted = ngram_counts(reference.lengths, CHRF_ORDER)[group_ids(rows)]
     given = ngram_counts(hypotheses.lengths, CHRF_ORDER) * (wanted > 0)
     return np.stack([given, wanted, matches], axis=2).reshape(len(matches), 3 * CHRF_ORDER)

@@ -6,7 +6,7 @@ TER is defined by its search. The limits and the order of preference here are sa
 import numpy as np
 
 from rescoring.arrays import Bools, Ints
-from rescoring.compiled import helper, kernel
+from rescoring.kernels.jit import array_helper, kernel
 from rescoring.metrics.metric import Pairing
 
 MAX_BLOCK, MAX_DISTANCE, MAX_TRIALS, BEAM = 10, 50, 1000, 25
@@ -56,7 +56,7 @@ def _ter_edits(words: Ints, reference: Ints) -> int:
         words, made = shifted, made + 1
 
 
-@helper
+@array_helper
 def _origin(i: int, slope: float, beam: int) -> int:
     """The cost of i words against j reference words is at costs[i, j - origin]."""
     return max(0, int(i * slope) - beam) - 1

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rescoring.arrays import Ints, group_of
+from rescoring.arrays import Ints, group_ids
 from rescoring.metrics.edits import count_edits
 from rescoring.metrics.formulas import ERROR_RATE
 from rescoring.metrics.metric import Metric, Pairing, run_on_pairs
 from rescoring.metrics.tokenisers import tokenise
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 
 
 class Wer(Metric):
@@ -31,7 +31,7 @@ class Wer(Metric):
         edits = run_on_pairs(count, 1, self.words(hypotheses), rows, references)[:, 0]
         lengths = np.sum([reference.lengths for reference in references], axis=0)
         # Both are multiplied by the number of references, which keeps the mean length whole.
-        return np.column_stack([edits * len(references), lengths[group_of(rows)]]).astype(np.int32)
+        return np.column_stack([edits * len(references), lengths[group_ids(rows)]]).astype(np.int32)
 
 
 def _without_gaps(references: list[Tokens]) -> list[Tokens]:

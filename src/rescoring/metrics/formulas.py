@@ -6,7 +6,7 @@ A merit is the score, negated for an error rate, so that higher is always better
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.compiled import helper, kernel
+from rescoring.kernels.jit import array_helper, kernel
 
 BLEU, CHRF, ERROR_RATE = range(3)
 
@@ -18,8 +18,8 @@ CHRF_ORDER, CHRF_BETA = 6, 2
 # An error rate's counts are the edits and the reference length.
 
 
-@helper
-def merit(formula: int, counts: Floats) -> float:
+@array_helper
+def objective(formula: int, counts: Floats) -> float:
     if formula == BLEU:
         return _bleu(counts)
     if formula == CHRF:
@@ -28,16 +28,16 @@ def merit(formula: int, counts: Floats) -> float:
 
 
 @kernel
-def merits(formula: int, rows: Floats | Ints) -> Floats:
+def objectives(formula: int, rows: Floats | Ints) -> Floats:
     counts, found = np.empty(rows.shape[1]), np.empty(len(rows))
     for row in range(len(rows)):
         for column in range(len(counts)):
             counts[column] = rows[row, column]
-        found[row] = merit(formula, counts)
+        found[row] = objective(formula, counts)
     return found
 
 
-@helper
+@array_helper
 def _bleu(counts: Floats) -> float:
     matches, ngrams, smoothing = 1.0, 1.0, 1.0
     for n in range(BLEU_ORDER):
@@ -53,7 +53,7 @@ def _bleu(counts: Floats) -> float:
     return score
 
 
-@helper
+@array_helper
 def _chrf(counts: Floats) -> float:
     precision, recall, orders = 0.0, 0.0, 0
     for n in range(0, 3 * CHRF_ORDER, 3):

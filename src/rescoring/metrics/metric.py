@@ -8,10 +8,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from rescoring.arrays import Floats, Ints, blocks
-from rescoring.metrics.formulas import merits
+from rescoring.metrics.formulas import objectives
 from rescoring.metrics.tokenisers import tokenise
-from rescoring.threads import in_parallel
-from rescoring.tokens import Numbering, Tokens
+from rescoring.runtime.threads import parallel_map
+from rescoring.text.tokens import Numbering, Tokens
 
 
 class Pairing(NamedTuple):
@@ -47,7 +47,7 @@ def run_on_pairs(
         own = (rows[part.start : part.stop + 1], hypotheses.ids, hypotheses.offsets)
         count(Pairing(*own, reference_ids, bounds, each), counts)
 
-    list(in_parallel(run, blocks(sentences, 32)))
+    list(parallel_map(run, blocks(sentences, 32)))
     return counts
 
 
@@ -68,13 +68,13 @@ class Metric(ABC):
     def details(self) -> str:
         """The signature's fields after the references and the case."""
 
-    def gains(self, counts: Ints) -> Floats:
+    def sentence_scores(self, counts: Ints) -> Floats:
         """How good each hypothesis is alone, on a scale of about 0 to 1."""
-        return merits(self.formula, counts) / 100
+        return objectives(self.formula, counts) / 100
 
     def scores(self, summed_counts: Floats) -> Floats:
         """The corpus score of each row, in per cent."""
-        return self.sign * merits(self.formula, summed_counts) + 0.0  # no negative zero
+        return self.sign * objectives(self.formula, summed_counts) + 0.0  # no negative zero
 
     def score(self, summed_counts: Floats) -> float:
         return float(self.scores(summed_counts[None])[0])

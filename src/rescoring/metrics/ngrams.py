@@ -3,7 +3,7 @@
 import numpy as np
 
 from rescoring.arrays import Ints
-from rescoring.compiled import FREE, hash_keys, kernel, slot_of
+from rescoring.kernels.jit import EMPTY_SLOT, empty_hash_table, find_slot, kernel
 from rescoring.metrics.metric import Pairing
 
 
@@ -13,7 +13,7 @@ def ngram_trie(ids: Ints, offsets: Ints, order: int) -> tuple[Ints, Ints]:
 
     A node is a slot of the hash table; its key joins its parent's slot and its last word.
     """
-    keys = hash_keys(2 * order * (offsets[-1] - offsets[0]))
+    keys = empty_hash_table(2 * order * (offsets[-1] - offsets[0]))
     most = np.zeros(len(keys), np.int32)
     for sentence in range(len(offsets) - 1):
         seen = np.zeros(len(keys), np.int32)
@@ -22,7 +22,7 @@ def ngram_trie(ids: Ints, offsets: Ints, order: int) -> tuple[Ints, Ints]:
             node = -1
             for position in range(start, min(start + order, end)):
                 key = (node + 1) << 32 | ids[position]
-                node = slot_of(keys, key)
+                node = find_slot(keys, key)
                 keys[node] = key
                 seen[node] += 1
                 most[node] = max(most[node], seen[node])
@@ -43,8 +43,8 @@ def count_matches(pairing: Pairing, matches: Ints) -> None:
             for start in range(offsets[row], end):
                 node = -1
                 for n in range(min(order, end - start)):
-                    node = slot_of(keys, (node + 1) << 32 | ids[start + n])
-                    if keys[node] == FREE:
+                    node = find_slot(keys, (node + 1) << 32 | ids[start + n])
+                    if keys[node] == EMPTY_SLOT:
                         break
                     used[node] = used[node] + 1 if user[node] == row else 1
                     user[node] = row

@@ -7,23 +7,23 @@ from functools import cached_property
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.conventions import Conventions
 from rescoring.errors import InputError
-from rescoring.files import AnyPath
 from rescoring.metrics.bleu import Bleu
 from rescoring.metrics.chrf import Chrf
 from rescoring.metrics.error_rates import Ter, Wer
 from rescoring.metrics.metric import Metric
 from rescoring.metrics.tokenisers import tokeniser_for
 from rescoring.settings import Matching
-from rescoring.subwords import whole_words
-from rescoring.text import unescaped, with_hyphens
-from rescoring.tokens import Tokens
+from rescoring.storage.files import AnyPath
+from rescoring.text.conventions import Conventions
+from rescoring.text.normalisation import unescaped, with_hyphens
+from rescoring.text.subwords import merge_subwords
+from rescoring.text.tokens import Tokens
 
 METRIC_TYPES: dict[str, type[Metric]] = {"bleu": Bleu, "chrf": Chrf, "ter": Ter, "wer": Wer}
 
 
-def aligned(lines: list[str], path: AnyPath, count: int, other: object) -> list[str]:
+def aligned_lines(lines: list[str], path: AnyPath, count: int, other: object) -> list[str]:
     """The lines of a file that has one for each of the `count` sentences of `other`."""
     if len(lines) < count or any(lines[count:]):  # editors leave blank lines at the end
         raise InputError.at(
@@ -65,7 +65,7 @@ class References:
         if not paths:
             raise InputError("no references; name at least one file with --ref")
         sets = [
-            whole_words(Tokens.from_lines(aligned(lines, path, count, origin)))
+            merge_subwords(Tokens.from_lines(aligned_lines(lines, path, count, origin)))
             for path, lines in files
         ]
         joined = Tokens.concatenate(sets)
@@ -123,7 +123,7 @@ class References:
     def score(self, metric: Metric, translations: Tokens) -> float:
         return metric.score(self.counts(metric, translations).sum(0, np.float64))
 
-    def counts_of_silence(self, metric: Metric, sentences: Ints) -> Floats:
+    def counts_of_empty_output(self, metric: Metric, sentences: Ints) -> Floats:
         """The summed counts of empty translations of these sentences."""
         if not len(sentences):
             return np.zeros(1)

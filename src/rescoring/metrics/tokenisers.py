@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 
 from rescoring.errors import InputError
-from rescoring.text import HAN
-from rescoring.tokens import Tokens
+from rescoring.text.normalisation import HAN
+from rescoring.text.tokens import Tokens
 
 BY_LANGUAGE = {"zh": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
 

@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 
 from rescoring.arrays import Floats
-from rescoring.files import write_whole
-from rescoring.progress import log
-from rescoring.store import digest
-from rescoring.table import Table
+from rescoring.nbest.table import Table
+from rescoring.runtime.progress import log
+from rescoring.storage.files import write_atomically
+from rescoring.storage.folders import digest
 
 FORMAT = 3  # part of the key, so versions that score differently never share an entry
 MAX_BYTES = 1 << 31
@@ -60,7 +60,7 @@ class ScoreCache:
             {name: v.astype("<f8").tobytes() for name, v in columns.items()}
         )
         try:
-            write_whole(entry, [hashlib.sha256(data).digest(), data])
+            write_atomically(entry, [hashlib.sha256(data).digest(), data])
             self._drop_oldest()
         except OSError as error:  # the scores themselves are not lost
             log.warning(f"{self.folder}: cannot keep scores there ({error.strerror})")

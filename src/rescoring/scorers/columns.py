@@ -11,10 +11,10 @@ import numpy as np
 
 from rescoring.arrays import Floats
 from rescoring.errors import InputError
-from rescoring.files import AnyPath, read_lines
+from rescoring.kernels.spans import to_float
+from rescoring.nbest.table import Table
 from rescoring.settings import Reading
-from rescoring.spans import to_float
-from rescoring.table import Table
+from rescoring.storage.files import AnyPath, read_lines
 
 
 def read_columns(path: AnyPath, table: Table, prefix: str) -> dict[str, Floats]:

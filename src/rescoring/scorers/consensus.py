@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from rescoring.arrays import Floats, Ints, blocks, group_of, group_sums
-from rescoring.compiled import helper, kernel
+from rescoring.arrays import Floats, Ints, blocks, group_ids, group_sums
+from rescoring.kernels.jit import array_helper, kernel
 from rescoring.metrics.bleu import Bleu
 from rescoring.metrics.formulas import BLEU_ORDER
 from rescoring.metrics.ngrams import ngram_counts
-from rescoring.table import Table
-from rescoring.threads import in_parallel
+from rescoring.nbest.table import Table
+from rescoring.runtime.threads import parallel_map
 
 BLOCK_WORDS = 1 << 16
 
@@ -30,18 +30,18 @@ class Consensus:
         # A block has enough words to repay clearing a bucket for each word of the vocabulary.
         block_words = max(BLOCK_WORDS, len(tokens.words))
         size = 1 + table.sentence_count * block_words // (len(tokens.ids) + 1)
-        list(in_parallel(match, blocks(table.sentence_count, size)))
+        list(parallel_map(match, blocks(table.sentence_count, size)))
         ngrams = ngram_counts(tokens.lengths, BLEU_ORDER)
         mean_lengths = group_sums(tokens.lengths, table.offsets) / np.diff(table.offsets).clip(
             min=1
         )
         counts = np.column_stack(
-            [tokens.lengths, mean_lengths[group_of(table.offsets)], matches, ngrams]
+            [tokens.lengths, mean_lengths[group_ids(table.offsets)], matches, ngrams]
         )
         shares = {
             f"{n + 1}gram": matches[:, n] / ngrams[:, n].clip(min=1) for n in range(BLEU_ORDER)
         }
-        return {**shares, "bleu": Bleu().gains(counts)}
+        return {**shares, "bleu": Bleu().sentence_scores(counts)}
 
 
 @kernel
@@ -74,7 +74,7 @@ def _expected_matches(rows: Ints, ids: Ints, offsets: Ints, buckets: Ints, match
                 matches[row, n] /= last - first
 
 
-@helper
+@array_helper
 def _group_by_word(starts: Ints, words: Ints, buckets: Ints, out: Ints) -> None:
     """A stable counting sort, with words in the order met. `buckets` is all 0 before and after."""
     for start in starts:
@@ -93,7 +93,7 @@ def _group_by_word(starts: Ints, words: Ints, buckets: Ints, out: Ints) -> None:
         buckets[np.uint32(words[start])] = 0
 
 
-@helper
+@array_helper
 def _add_matches(
     starts: Ints, words: Ints, row_of: Ints, users: Ints, order: int, matches: Floats
 ) -> None:
@@ -103,7 +103,7 @@ def _add_matches(
         starts = starts[count:]
 
 
-@helper
+@array_helper
 def _add_matches_of_one(starts: Ints, row_of: Ints, users: Ints, matches: Floats) -> None:
     """The k-th use of an n-gram matches just those hypotheses that also use it k times.
 
@@ -125,7 +125,7 @@ def _add_matches_of_one(starts: Ints, row_of: Ints, users: Ints, matches: Floats
         users[use] = 0
 
 
-@helper
+@array_helper
 def _run_length(starts: Ints, words: Ints, order: int) -> int:
     """How many n-grams at the front are the same."""
     count = 0
@@ -140,7 +140,7 @@ def _run_length(starts: Ints, words: Ints, order: int) -> int:
     return count
 
 
-@helper
+@array_helper
 def _extend_left(starts: Ints, row_of: Ints, out: Ints) -> int:
     """Start each n-gram a word earlier, where its hypothesis has one. Returns their number."""
     count = 0

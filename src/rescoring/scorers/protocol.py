@@ -9,12 +9,13 @@ import numpy as np
 
 from rescoring.arrays import Bools, Floats
 from rescoring.errors import InputError
-from rescoring.progress import log, progress
+from rescoring.nbest.column import Column
+from rescoring.nbest.table import Table
+from rescoring.runtime.progress import log, progress
 from rescoring.scorers.cache import ScoreCache
-from rescoring.table import Table
-from rescoring.tokens import Tokens
+from rescoring.text.tokens import Tokens
 
-UNKNOWN = "unknown"
+OOV_COLUMN = "unknown"
 MAX_UNKNOWN_SHARE = 0.8
 SHARD_ROWS = 5_000
 MIN_WORDS_TO_REFUSE = 100  # a shorter list can hold only rare words by chance
@@ -63,7 +64,7 @@ class IsSlow(Protocol):
 
 def name_scorers(scorers: Sequence[Scorer], table: Table) -> dict[str, Scorer]:
     """Number the scorers of each kind as Moses does, avoiding names that the list has."""
-    taken = {name.partition(".")[0] for name in table.names}
+    taken = {Column.named(name).scorer for name in table.names}
     named = {}
     for scorer in scorers:
         candidates = (f"{scorer.kind}{number}" for number in range(len(taken) + 1))
@@ -143,7 +144,7 @@ def _checked(table: Table, prefix: str, found: Mapping[str, Floats]) -> dict[str
     return scores
 
 
-def unknown_share(scorer: HasVocabulary, table: Table) -> tuple[float, int]:
+def oov_rate(scorer: HasVocabulary, table: Table) -> tuple[float, int]:
     """Of the list's words, and how many distinct ones it has. Any model knows digits and commas."""
     return share_of(*scorer.words(table))
 
@@ -156,7 +157,7 @@ def share_of(tokens: Tokens, unknown: Bools) -> tuple[float, int]:
 
 
 def _check_vocabulary(table: Table, name: str, scorer: HasVocabulary) -> None:
-    share, distinct = unknown_share(scorer, table)
+    share, distinct = oov_rate(scorer, table)
     if share > MAX_UNKNOWN_SHARE:
         message = (
             f"{table.path}: {share:.0%} of its words are unknown to {name}; use a model of the "

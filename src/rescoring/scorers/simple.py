@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rescoring.arrays import Floats, group_of, group_sums
-from rescoring.table import Table
+from rescoring.arrays import Floats, group_ids, group_sums
+from rescoring.nbest.table import Table
 
 ScoringFunction = Callable[[Sequence[str]], ArrayLike | Mapping[str, ArrayLike]]
 
@@ -24,7 +24,7 @@ class Length:
             wanted = np.array([len("".join(source.split())) for source in table.sources])
             # The plain ratio would only repeat the characters; its distance from 1 is new.
             columns["mismatch"] = -abs(
-                np.log((characters + 1) / (wanted[group_of(table.offsets)] + 1))
+                np.log((characters + 1) / (wanted[group_ids(table.offsets)] + 1))
             )
         return columns
 

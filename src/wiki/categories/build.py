@@ -7,15 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from rescoring.arrays import Bools, Ints, offsets_of
-from rescoring.compiled import kernel, tally
+from rescoring.arrays import Bools, Ints, offsets_from_lengths
 from rescoring.errors import InputError
-from rescoring.tokens import Numbering
+from rescoring.kernels.jit import count_ids, kernel
+from rescoring.text.tokens import Numbering
 from wiki.articles import Pages
 from wiki.categories.headwords import Usage, choose_headwords
 from wiki.categories.noise import HIDDEN_PARENTS, is_noise
-from wiki.dump.site import ARTICLE, CATEGORY
 from wiki.dump.sql import SqlTables
+from wiki.markup.site import ARTICLE, CATEGORY
 from wiki.words import one_script
 
 MAX_REDIRECT_HOPS = 8
@@ -49,7 +49,7 @@ def build_graph(pages: Pages, sql: SqlTables, language: str, folder: Path) -> No
 
     graph = {
         "name": pa.array(list(names), pa.large_string()),
-        "size": tally(of_pages.values.to_numpy(), len(names)).astype(np.int32),
+        "size": count_ids(of_pages.values.to_numpy(), len(names)).astype(np.int32),
         "parents": _lists(
             children, pc.list_flatten(of_categories).to_numpy(), len(names), len(names)
         ),
@@ -121,7 +121,7 @@ def _follow_redirects(table: pa.Table, is_article: Bools) -> Ints:
 
 
 def _lists(owners: Ints, values: Ints, owner_count: int, value_count: int) -> pa.Array:
-    offsets = offsets_of(tally(owners, owner_count))
+    offsets = offsets_from_lengths(count_ids(owners, owner_count))
     grouped = _group_distinct(owners, values, offsets, value_count)
     return pa.LargeListArray.from_arrays(offsets, grouped)
 

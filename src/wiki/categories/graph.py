@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from rescoring.arrays import Bools, Ints, offsets_of
-from rescoring.compiled import kernel
-from rescoring.store import Folder
+from rescoring.arrays import Bools, Ints, offsets_from_lengths
+from rescoring.kernels.jit import kernel
+from rescoring.storage.folders import StoredFolder
 from wiki.categories.labels import WordLabels, find_words
 from wiki.index import PARTS
 from wiki.settings import LEAST_MIN_PAGES, Labelling
@@ -33,7 +33,7 @@ class CategoryGraph:
     """Nodes are the categories, followed by the words; a word's parents are its article's."""
 
     def __init__(self, path: Path, language: str, labelling: Labelling) -> None:
-        folder = Folder(path, GRAPH)
+        folder = StoredFolder(path, GRAPH)
         self.language, self.labelling = language, labelling
         categories = pq.ParquetFile(folder.file("categories.parquet")).read()
         self.words = pq.ParquetFile(folder.file("words.parquet")).read()
@@ -41,7 +41,7 @@ class CategoryGraph:
         accepted = pc.if_else(self.words["refusal"].is_null(), self.words["categories"], None)
         lists = (categories["parents"], accepted)
         lengths = [pc.list_value_length(part).fill_null(0).to_numpy() for part in lists]
-        self.offsets = offsets_of(np.concatenate(lengths))
+        self.offsets = offsets_from_lengths(np.concatenate(lengths))
         self.parents = np.concatenate([pc.list_flatten(part).to_numpy() for part in lists])
 
     def min_pages(self, words: Sequence[str]) -> int:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rescoring.arrays import Bools, Ints
-from rescoring.text import HAN
+from rescoring.text.normalisation import HAN
 from wiki.articles import Pages
 from wiki.dump.pages import headword
 from wiki.words import match_key, stop_words

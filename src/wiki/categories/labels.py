@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rescoring.arrays import Ints
-from wiki.dump.editions import DOTTED_I_LANGUAGES, capitalise, language_of
+from wiki.editions import DOTTED_I_LANGUAGES, capitalise, language_of
 from wiki.words import match_key
 
 SIMPLEMMA_CODES = {"sr": "hbs", "hr": "hbs", "bs": "hbs", "sh": "hbs"}

@@ -6,13 +6,13 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol
 
-from rescoring.cluster import spread
-from rescoring.progress import progress
+from rescoring.runtime.cluster import cluster_map
+from rescoring.runtime.progress import progress
 from wiki.dump.json_lines import json_pages
 from wiki.dump.mediawiki import read_site, xml_chunks
 from wiki.dump.pages import Page, write_shard
 from wiki.dump.plain import article_chunks, article_files, folder_chunks, has_json_name, parser_of
-from wiki.dump.site import Site
+from wiki.markup.site import Site
 
 # Below this, starting processes takes longer than the work.
 MIN_BYTES_FOR_PROCESSES = 1 << 22
@@ -49,7 +49,9 @@ def extract(dumps: Sequence[Path], site: Site, folder: Path) -> None:
 
     large = sum(sizes) >= MIN_BYTES_FOR_PROCESSES
     with progress("reading pages", sum(sizes), "B") as bar:
-        for _ in spread(_write, folder, jobs(), _process_pool if large else ThreadPoolExecutor):
+        for _ in cluster_map(
+            _write, folder, jobs(), _process_pool if large else ThreadPoolExecutor
+        ):
             pass
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from rescoring.errors import InputError
-from rescoring.progress import log
+from rescoring.runtime.progress import log
 from wiki.dump import wikiextractor
 from wiki.dump.pages import Page, page_id
-from wiki.dump.site import ARTICLE, CATEGORY, Site
+from wiki.markup.site import ARTICLE, CATEGORY, Site
 
 EXPECTED = 'expected {"title": "...", "text": "...", "categories": [...]}'
 # Each field's other names, the best first.

@@ -11,11 +11,11 @@ from urllib.parse import unquote
 from lxml import etree
 
 from rescoring.errors import InputError
-from rescoring.files import check_utf8, reading
-from rescoring.threads import thread_count
-from wiki.dump.markup import text_and_categories, without_opaque
+from rescoring.runtime.threads import thread_count
+from rescoring.storage.files import check_utf8, open_input
 from wiki.dump.pages import Page, page_id
-from wiki.dump.site import ARTICLE, CATEGORY, Site
+from wiki.markup.site import ARTICLE, CATEGORY, Site
+from wiki.markup.wikitext import text_and_categories, without_opaque
 
 CHUNK_BYTES = 1 << 22
 MAX_PAGE_BYTES = 1 << 28
@@ -116,7 +116,7 @@ def _parse(data: bytes, path: Path, first_line: int) -> Any:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[BinaryIO]:
-    with reading(path) as file:
+    with open_input(path) as file:
         if path.suffix != ".bz2":
             yield file
             return
@@ -133,7 +133,7 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
 
 
 def read_site(path: Path, language: str | None) -> Site:
-    with reading(path) as file:
+    with open_input(path) as file:
         start = file.read(1 << 16)
     header = start.partition(PAGE_START)[0].partition(DUMP_END)[0]
     check_utf8(header[:2] if len(header) == len(start) else header, path)

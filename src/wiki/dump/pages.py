@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rescoring.files import replacing
-from wiki.dump.site import ARTICLE
+from rescoring.storage.files import atomic_replace
+from wiki.markup.site import ARTICLE
 
 
 class Page(NamedTuple):
@@ -65,7 +65,7 @@ def write_shard(pages: Iterable[Page], path: Path) -> None:
     rows = [(*page, len(page.text), *_headword_uses(page)) for page in pages]
     columns = list(zip(*rows, strict=True)) or [()] * len(SCHEMA)
     table = pa.Table.from_pydict(dict(zip(SCHEMA.names, columns, strict=True)), SCHEMA)
-    with replacing(path) as temporary:
+    with atomic_replace(path) as temporary:
         pq.write_table(
             table, temporary, compression="lz4", use_dictionary=False, write_statistics=False
         )

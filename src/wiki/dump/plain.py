@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rescoring.errors import InputError
-from rescoring.files import read_utf8, read_utf8_blocks, reading
-from rescoring.progress import log
+from rescoring.runtime.progress import log
+from rescoring.storage.files import open_input, read_utf8, read_utf8_blocks
 from wiki.dump import wikiextractor
 from wiki.dump.json_lines import is_entry, json_pages, name_unused_fields
 from wiki.dump.pages import Page
-from wiki.dump.site import Site
+from wiki.markup.site import Site
 
 FILES_PER_CHUNK = 1_000
 CHUNK_BYTES = 1 << 22
@@ -145,7 +145,7 @@ def _holds_articles(path: Path) -> bool:
 
 
 def _first_line(path: Path) -> bytes:
-    with reading(path) as file:
+    with open_input(path) as file:
         while line := file.readline(MAX_LINE_BYTES):
             if line := line.removeprefix(codecs.BOM_UTF8).strip():
                 return line

@@ -8,9 +8,9 @@ import numpy as np
 
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
-from rescoring.tokens import Numbering
-from wiki.dump.site import CATEGORY
+from rescoring.text.tokens import Numbering
 from wiki.dump.sql_rows import SqlTable, text_of
+from wiki.markup.site import CATEGORY
 
 TABLES = ("categorylinks", "linktarget", "page_props")
 EXCLUDING_PROPERTIES = ("hiddencat", "disambiguation")

@@ -9,8 +9,8 @@ import numpy as np
 
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
-from rescoring.files import reading
-from rescoring.progress import progress
+from rescoring.runtime.progress import progress
+from rescoring.storage.files import open_input
 
 NAME = rb"(?:[`\"]?\w+[`\"]?\.)?[`\"]?(\w+)[`\"]?"  # perhaps after its database's
 CREATE = re.compile(rb"^CREATE TABLE (?:IF NOT EXISTS )?%b\s*\(\s*$" % NAME, re.MULTILINE)
@@ -38,7 +38,7 @@ class SqlTable:
     @classmethod
     def open(cls, path: Path, names: Sequence[str]) -> "SqlTable":
         """Read the definition of a table that has one of these names."""
-        with reading(path) as file:
+        with open_input(path) as file:
             start = file.read(1 << 16)
         create = CREATE.search(start)
         if create is None or create[1].decode() not in names:
@@ -72,7 +72,7 @@ class SqlTable:
         """Each INSERT, with the number of its first line."""
         lines: list[bytes] = []
         number = 0
-        with reading(self.path) as file:
+        with open_input(self.path) as file:
             for number, line in enumerate(file, 1):
                 if not lines and not INSERT_START.match(line):
                     continue

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rescoring.errors import InputError
 from wiki.dump.pages import Page, page_id
-from wiki.dump.site import Site
+from wiki.markup.site import Site
 
 DOC_START = b"<doc "
 DOC_END = b"</doc>"

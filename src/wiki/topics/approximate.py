@@ -7,7 +7,7 @@ import faiss
 import numpy as np
 
 from rescoring.arrays import Floats, blocks
-from rescoring.threads import thread_count
+from rescoring.runtime.threads import thread_count
 from wiki.topics.search import Neighbours, search_dense
 
 TARGET_RECALL = 0.975

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from rescoring.arrays import Floats, Ints, blocks
-from rescoring.compiled import inlined, vector_kernel
-from rescoring.progress import progress
-from rescoring.threads import in_parallel
+from rescoring.kernels.jit import scalar_helper, vector_kernel
+from rescoring.runtime.progress import progress
+from rescoring.runtime.threads import parallel_map
 
 TOPICS = 100
 UPDATES, ARTICLES_PER_UPDATE = 24, 2_000
@@ -39,11 +39,11 @@ def topic_weights(counts: csr_array, term_topics: Floats, alpha: Floats) -> Floa
         part = offsets[rows.start : rows.stop + 1]
         _infer(part, terms, counts.data, term_topics, alpha, weights[rows])
 
-    list(in_parallel(infer, blocks(len(weights), 256)))
+    list(parallel_map(infer, blocks(len(weights), 256)))
     return weights
 
 
-@inlined
+@scalar_helper
 def _exp_digamma(x: float) -> float:
     shifted = x + 6.0
     square = 1 / (shifted * shifted)

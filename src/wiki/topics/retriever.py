@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from rescoring.arrays import Floats, Ints, blocks, group_of, offsets_of
-from rescoring.devices import check_device, torch_device, wants_gpu
-from rescoring.progress import progress
-from rescoring.store import digest
-from rescoring.tokens import Tokens
+from rescoring.arrays import Floats, Ints, blocks, group_ids, offsets_from_lengths
+from rescoring.runtime.devices import check_device, torch_device, wants_gpu
+from rescoring.runtime.progress import progress
+from rescoring.storage.folders import digest
+from rescoring.text.tokens import Tokens
 from wiki.settings import Retrieval
 from wiki.topics.search import Neighbours
 from wiki.topics.spaces import Space, article_blocks
@@ -31,7 +31,7 @@ class Retriever:
         """With `groups` (offsets), each group of sentences is one, with its mean counts."""
         counts = self.terms.vocabulary.counts(sentences)
         if groups is not None:
-            shares = 1 / np.diff(groups)[group_of(groups)].astype(np.float32)
+            shares = 1 / np.diff(groups)[group_ids(groups)].astype(np.float32)
             shape = (len(groups) - 1, len(sentences))
             counts = csr_array((shares, np.arange(len(sentences)), groups), shape) @ counts
             counts.data = np.round(counts.data)  # keeps the terms that most of the group has
@@ -70,7 +70,9 @@ class Retriever:
         counts = (articles >= 0).sum(1)
         distinct, columns = np.unique(articles[articles >= 0], return_inverse=True)
         shares = 1 / np.repeat(counts, counts).astype(np.float32)
-        means = csr_array((shares, columns, offsets_of(counts)), (len(articles), len(distinct)))
+        means = csr_array(
+            (shares, columns, offsets_from_lengths(counts)), (len(articles), len(distinct))
+        )
         vectors = means @ self.vectors.article_vectors(distinct)
         return vectors.toarray() if issparse(vectors) else vectors
 

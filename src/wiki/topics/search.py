@@ -7,9 +7,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.sparse import csr_array
 
 from rescoring.arrays import Floats, Ints, blocks
-from rescoring.compiled import helper, kernel, vector_kernel
-from rescoring.simd import PANEL, multiply, pack
-from rescoring.threads import in_parallel, thread_count
+from rescoring.kernels.jit import array_helper, kernel, vector_kernel
+from rescoring.kernels.simd import PANEL, multiply, pack
+from rescoring.runtime.threads import parallel_map, thread_count
 
 ARTICLE_BLOCK = 1 << 16  # so that a posting's article fits 16 bits, and the sums fit the cache
 DENSE_ROWS, DENSE_QUERIES = 96, 1280
@@ -52,7 +52,7 @@ def search_dense(vectors: Floats, queries: Floats, found: Neighbours) -> None:
             found.similarities[rows],
         )
 
-    list(in_parallel(search, _query_blocks(len(queries))))
+    list(parallel_map(search, _query_blocks(len(queries))))
 
 
 def search_sparse(postings: Postings, count: int, queries: csr_array, found: Neighbours) -> None:
@@ -62,10 +62,10 @@ def search_sparse(postings: Postings, count: int, queries: csr_array, found: Nei
         part = (offsets[rows.start : rows.stop + 1], terms, queries.data)
         _search_sparse(*postings, count, *part, found.articles[rows], found.similarities[rows])
 
-    list(in_parallel(search, _query_blocks(queries.shape[0])))
+    list(parallel_map(search, _query_blocks(queries.shape[0])))
 
 
-@helper
+@array_helper
 def _insert(articles: Ints, scores: Floats, query: int, article: int, score: np.float32) -> None:
     place = scores.shape[1] - 1
     while place and scores[query, place - 1] < score:

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from rescoring.arrays import Floats, Ints, blocks
-from rescoring.npy import appending, mapped
-from rescoring.progress import progress
-from rescoring.store import Folder
+from rescoring.runtime.progress import progress
+from rescoring.storage.folders import StoredFolder
+from rescoring.storage.npy import append_rows, load_mapped
 from wiki.index import PARTS
 from wiki.topics.lda import fit_lda, topic_weights
 from wiki.topics.search import ARTICLE_BLOCK, Neighbours, Postings, search_dense, search_sparse
@@ -33,7 +33,7 @@ def article_blocks(terms: Terms) -> list[Ints]:
 
 class Space(ABC):
     def __init__(self, path: Path, terms: Terms) -> None:
-        self.folder, self.terms = Folder(path, SPACE), terms
+        self.folder, self.terms = StoredFolder(path, SPACE), terms
 
     @classmethod
     @abstractmethod
@@ -58,9 +58,9 @@ class Tfidf(Space):
     @classmethod
     def build(cls, terms: Terms, folder: Path) -> None:
         with (
-            appending(folder / "starts.npy", np.int64, len(terms.idf) + 1) as add_starts,
-            appending(folder / "articles.npy", np.uint16) as add_articles,
-            appending(folder / "weights.npy", np.float32) as add_weights,
+            append_rows(folder / "starts.npy", np.int64, len(terms.idf) + 1) as add_starts,
+            append_rows(folder / "articles.npy", np.uint16) as add_articles,
+            append_rows(folder / "weights.npy", np.float32) as add_weights,
             progress("TF-IDF", terms.article_count, " articles") as bar,
         ):
             for rows in article_blocks(terms):
@@ -72,7 +72,9 @@ class Tfidf(Space):
 
     @cached_property
     def postings(self) -> Postings:
-        return Postings(*(mapped(self.folder.file(f"{name}.npy")) for name in Postings._fields))
+        return Postings(
+            *(load_mapped(self.folder.file(f"{name}.npy")) for name in Postings._fields)
+        )
 
     def embed(self, counts: csr_array) -> csr_array:
         return self.terms.tfidf(counts)
@@ -104,7 +106,7 @@ class DenseSpace(Space):
             np.save(folder / f"model.{name}.npy", array)
         trials = _unit(cls.project(terms, sentence_sized(sample_counts), model))
         with (
-            appending(folder / "vectors.npy", np.float32, trials.shape[1]) as add_vectors,
+            append_rows(folder / "vectors.npy", np.float32, trials.shape[1]) as add_vectors,
             progress(cls.__name__.upper(), terms.article_count, " articles") as bar,
         ):
             for rows in article_blocks(terms):
@@ -113,7 +115,9 @@ class DenseSpace(Space):
         if terms.article_count >= APPROXIMATE_FROM:
             from wiki.topics.approximate import ApproximateSearch
 
-            ApproximateSearch.build(mapped(folder / "vectors.npy"), trials).save(folder / CELLS)
+            ApproximateSearch.build(load_mapped(folder / "vectors.npy"), trials).save(
+                folder / CELLS
+            )
 
     @cached_property
     def model(self) -> dict[str, Floats]:
@@ -122,7 +126,7 @@ class DenseSpace(Space):
 
     @cached_property
     def vectors(self) -> Floats:
-        return mapped(self.folder.file("vectors.npy"))
+        return load_mapped(self.folder.file("vectors.npy"))
 
     @cached_property
     def approximate(self) -> "ApproximateSearch":

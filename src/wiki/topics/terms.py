@@ -11,13 +11,20 @@ import pyarrow.parquet as pq
 import regex
 from scipy.sparse import csr_array
 
-from rescoring.arrays import Floats, Ints, group_of, group_sums, offsets_of, ranges
+from rescoring.arrays import (
+    Floats,
+    Ints,
+    concatenated_ranges,
+    group_ids,
+    group_sums,
+    offsets_from_lengths,
+)
 from rescoring.errors import InputError
-from rescoring.npy import appending, mapped
-from rescoring.progress import progress
-from rescoring.store import Folder
-from rescoring.text import HAN, segmented
-from rescoring.tokens import Tokens
+from rescoring.runtime.progress import progress
+from rescoring.storage.folders import StoredFolder
+from rescoring.storage.npy import append_rows, load_mapped
+from rescoring.text.normalisation import HAN, segmented
+from rescoring.text.tokens import Tokens
 from wiki.articles import Pages
 from wiki.index import PARTS
 from wiki.words import match_key, stop_words
@@ -39,7 +46,7 @@ def _terms_of(word: str, language: str) -> list[str]:
 def _count(tokens: Tokens, columns: Ints, width: int) -> csr_array:
     """A row of counts per sentence. `columns` holds each word's column, or -1."""
     ids = columns[tokens.ids]
-    offsets = offsets_of(ids >= 0)[tokens.offsets]
+    offsets = offsets_from_lengths(ids >= 0)[tokens.offsets]
     counts = csr_array(
         (np.ones(offsets[-1], np.float32), ids[ids >= 0], offsets), (len(tokens), width)
     )
@@ -84,8 +91,8 @@ def build_terms(pages: Pages, language: str, folder: Path) -> None:
     terms = _choose_terms(pages, language)
     vocabulary, frequencies, lengths = Vocabulary(terms, language), np.zeros(len(terms)), []
     with (
-        appending(folder / "columns.npy", np.uint16) as add_columns,
-        appending(folder / "counts.npy", np.uint16) as add_counts,
+        append_rows(folder / "columns.npy", np.uint16) as add_columns,
+        append_rows(folder / "counts.npy", np.uint16) as add_counts,
         pq.ParquetWriter(
             folder / "titles.parquet", pa.schema({"title": pa.large_string()})
         ) as titles,
@@ -100,7 +107,7 @@ def build_terms(pages: Pages, language: str, folder: Path) -> None:
             lengths.append(np.diff(counts.indptr))
             frequencies += np.bincount(counts.indices, minlength=len(terms))
             bar.update()
-    offsets = offsets_of(np.concatenate(lengths))
+    offsets = offsets_from_lengths(np.concatenate(lengths))
     np.save(folder / "offsets.npy", offsets)
     np.save(folder / "idf.npy", np.log(len(offsets) / frequencies).astype(np.float32))
     (folder / "terms.json").write_bytes(msgspec.json.encode(terms))
@@ -108,17 +115,19 @@ def build_terms(pages: Pages, language: str, folder: Path) -> None:
 
 class Terms:
     def __init__(self, path: Path, language: str) -> None:
-        self.folder = folder = Folder(path, TERMS)
+        self.folder = folder = StoredFolder(path, TERMS)
         self.vocabulary = Vocabulary(
             msgspec.json.decode(folder.file("terms.json").read_bytes()), language
         )
         self.idf: Floats = np.load(folder.file("idf.npy"))
-        self.offsets = mapped(folder.file("offsets.npy"))
+        self.offsets = load_mapped(folder.file("offsets.npy"))
         self.article_count = len(self.offsets) - 1
 
     @cached_property
     def _stored_counts(self) -> tuple[Ints, Ints]:
-        return mapped(self.folder.file("columns.npy")), mapped(self.folder.file("counts.npy"))
+        return load_mapped(self.folder.file("columns.npy")), load_mapped(
+            self.folder.file("counts.npy")
+        )
 
     @cached_property
     def titles(self) -> pa.ChunkedArray:
@@ -126,13 +135,13 @@ class Terms:
 
     def article_counts(self, rows: Ints) -> csr_array:
         lengths = self.offsets[rows + 1] - self.offsets[rows]
-        positions = ranges(self.offsets[rows], lengths)
+        positions = concatenated_ranges(self.offsets[rows], lengths)
         columns, counts = (array[positions] for array in self._stored_counts)
-        parts = (counts.astype(np.float32), columns.astype(np.int32), offsets_of(lengths))
+        parts = (counts.astype(np.float32), columns.astype(np.int32), offsets_from_lengths(lengths))
         return csr_array(parts, (len(rows), len(self.idf)))
 
     def tfidf(self, counts: csr_array) -> csr_array:
         """(1 + log count) * log((articles + 1) / articles with the term), at unit length."""
         weights = (1 + np.log(counts.data)) * self.idf[counts.indices]
-        weights /= np.sqrt(group_sums(weights**2, counts.indptr))[group_of(counts.indptr)]
+        weights /= np.sqrt(group_sums(weights**2, counts.indptr))[group_ids(counts.indptr)]
         return csr_array((weights, counts.indices, counts.indptr), counts.shape)

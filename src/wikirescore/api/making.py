@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from lm.settings import Architecture, Factoring, Training
-from rescoring.files import AnyPath, reading
+from lm.settings import Architecture, Factoring
+from rescoring.neural.settings import Training
+from rescoring.storage.files import AnyPath, open_input
 from wiki.index import Index
 from wiki.settings import DEFAULT_SPACES, Labelling
-from wikirescore.api.lists import Paths, as_list
+from wikirescore.inputs.lists import Paths, as_list
 
 if TYPE_CHECKING:
     from lm.model import ModelSettings
@@ -107,6 +108,6 @@ def _index_for(text: AnyPath, wiki: AnyPath | None) -> Index | None:
         Index(text)
         return Index(wiki or text)
     if str(text) != "-" and not Path(text).is_fifo():
-        with reading(text):
+        with open_input(text):
             pass
     return None if wiki is None else Index(wiki)

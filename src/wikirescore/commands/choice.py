@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import wikirescore
-from rescoring.outputs import NBEST, TRANSLATIONS, write_file
 from rescoring.settings import Reading
-from rescoring.store import to_json
-from wikirescore.api.settings import Scoring
+from rescoring.storage.folders import to_json
+from rescoring.storage.outputs import NBEST, TRANSLATIONS, write_file
 from wikirescore.commands.options import (
     EXTRA_MODELS_HELP,
     MANY,
@@ -28,9 +27,10 @@ from wikirescore.commands.options import (
     settings,
 )
 from wikirescore.commands.output import aligned_pairs, encoded_lines
+from wikirescore.inputs.settings import Scoring
 
 if TYPE_CHECKING:
-    from wikirescore.api.choosing import Change, Rescored
+    from wikirescore.api.rescore import Change, Rescored
 
 
 def rescore(parser: ArgumentParser) -> Run:

@@ -7,9 +7,9 @@ from argparse import ArgumentParser, Namespace
 from contextlib import chdir
 from pathlib import Path
 
-from rescoring.outputs import check_folder
-from rescoring.staging import publish, workspace
-from rescoring.store import Kind, seal
+from rescoring.storage.folders import FolderKind, write_manifest
+from rescoring.storage.outputs import check_output_folder
+from rescoring.storage.staging import publish, workspace
 from wikirescore.commands import choice, evaluation, index, models, weights
 from wikirescore.commands.options import Run, add_device, add_overwrite
 
@@ -57,8 +57,8 @@ def demo(parser: ArgumentParser) -> Run:
             [] if options.device == "auto" else ["--device", options.device],
         )
         parts = {"index": INDEX, "lm": MODEL}
-        kind = Kind("wikirescore demo folder", 1, "wikirescore demo", FILES, parts)
-        check_folder(out, kind)
+        kind = FolderKind("wikirescore demo folder", 1, "wikirescore demo", FILES, parts)
+        check_output_folder(out, kind)
         print(
             "The articles are real. The n-best lists are simulated from held-out sentences, so the"
         )
@@ -74,7 +74,7 @@ def demo(parser: ArgumentParser) -> Run:
                 report = "--ref test.ref --report report.html --wiki index"
                 step(f"rescore test.simulated.nbest --out best.txt {report}", *device)
                 step("evaluate best.txt --ref test.ref --nbest test.simulated.nbest")
-            seal(folder, kind, {})
+            write_manifest(folder, kind, {})
             publish(folder, out, kind, options.overwrite)
         print(f"\nThese files are in {options.out}.")
         print(f"Open {Path(options.out, 'report.html')} in a browser.")

@@ -18,7 +18,7 @@ from wikirescore.commands.options import (
 from wikirescore.commands.output import aligned_pairs, write_json, write_lines
 
 if TYPE_CHECKING:
-    from wikirescore.api.evaluating import Evaluation
+    from wikirescore.api.evaluate import Evaluation
 
 
 def evaluate(parser: ArgumentParser) -> Run:
@@ -67,7 +67,7 @@ def evaluate(parser: ArgumentParser) -> Run:
 
 
 def evaluation_lines(evaluations: "list[Evaluation]") -> list[str]:
-    from rescoring.sheets import better_or_worse, signed, signed_range
+    from rescoring.text.result_tables import better_or_worse, signed, signed_range
     from tuning.significance import SIGNIFICANCE_LEVEL
 
     rows = []

@@ -21,6 +21,6 @@ def run(parser: ArgumentParser) -> Run:
         if options.json:
             write_json(results)
         elif summary := results.summary():
-            write_lines([summary.rendered()])
+            write_lines([summary.render()])
 
     return run_it

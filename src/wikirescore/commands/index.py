@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import wikirescore
-from rescoring.files import read_lines
+from rescoring.storage.files import read_lines
 from wiki.index import Index, old_settings
 from wiki.settings import PREFERENCES, SPACES, Labelling, Retrieval
 from wikirescore.commands.options import (
@@ -24,7 +24,7 @@ from wikirescore.commands.output import aligned_pairs, write_json, write_lines
 
 if TYPE_CHECKING:
     from wiki.categories.graph import Explanation
-    from wikirescore.api.labelling import Labelled
+    from wikirescore.api.label import Labelled
 
 
 def build_wikicat(parser: ArgumentParser) -> Run:

@@ -4,9 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 import wikirescore
 from rescoring.errors import InputError
-from rescoring.outputs import NBEST, write_file
 from rescoring.settings import Matching
-from wikirescore.api.settings import Scoring
+from rescoring.storage.outputs import NBEST, write_file
 from wikirescore.commands.options import (
     NBEST_HELP,
     Run,
@@ -21,6 +20,7 @@ from wikirescore.commands.options import (
     settings,
 )
 from wikirescore.commands.output import write_json, write_lines
+from wikirescore.inputs.settings import Scoring
 
 
 def check(parser: ArgumentParser) -> Run:

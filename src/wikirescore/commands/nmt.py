@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from kgnmt.settings import PARTS, PRESETS, SIDES, Data, Recipe, Search
 from rescoring.errors import InputError
-from rescoring.outputs import NBEST, TRANSLATIONS, check_file, write_file
-from rescoring.sheets import STYLES, Sheet, rendered
+from rescoring.storage.outputs import NBEST, TRANSLATIONS, check_output_file, write_file
+from rescoring.text.result_tables import TABLE_STYLES, ResultTable, render_tables
 from wikirescore.commands.options import (
     MANY,
     SWITCH,
@@ -87,11 +87,11 @@ def _add_search(parser: ArgumentParser) -> None:
 
 
 def _add_style(parser: ArgumentParser) -> None:
-    parser.add_argument("--tables", choices=STYLES, default="text", help="(default: text)")
+    parser.add_argument("--tables", choices=TABLE_STYLES, default="text", help="(default: text)")
 
 
-def _write(result: object, sheets: list[Sheet], options: Namespace) -> None:
-    write_json(result) if options.json else write_lines([rendered(sheets, options.tables)])
+def _write(result: object, sheets: list[ResultTable], options: Namespace) -> None:
+    write_json(result) if options.json else write_lines([render_tables(sheets, options.tables)])
 
 
 def train(parser: ArgumentParser) -> Run:
@@ -150,7 +150,7 @@ def translate(parser: ArgumentParser) -> Run:
 
         kind = TRANSLATIONS if options.nbest is None else NBEST
         inputs = filter(None, [options.model, options.text, options.dictionary])
-        check_file(options.out, kind, inputs, options.overwrite)
+        check_output_file(options.out, kind, inputs, options.overwrite)
         given = (options.model, options.text)
         search, words, device = settings(Search(), options), options.dictionary, options.device
         if options.nbest is None:
@@ -198,7 +198,7 @@ def compare(parser: ArgumentParser) -> Run:
             device=options.device,
             overwrite=options.overwrite,
         )
-        _write(result, result.sheets(), options)
+        _write(result, result.result_tables(), options)
 
     return run
 
@@ -225,8 +225,8 @@ def reason(parser: ArgumentParser) -> Run:
             questions=options.questions,
             device=options.device,
         )
-        from kgnmt.measures.reasoning import sheet
+        from kgnmt.measures.reasoning import hits_table
 
-        _write(result, [sheet(result)], options)
+        _write(result, [hits_table(result)], options)
 
     return run

@@ -8,11 +8,11 @@ import msgspec
 
 import wikirescore
 from lm.settings import TOPIC_UNITS
-from rescoring.outputs import REPORT, FileKind, check_file
 from rescoring.settings import FORMATS, ORDERS, SUBWORD_MARKERS, TOKENISERS, Reading
+from rescoring.storage.outputs import REPORT, FileKind, check_output_file
 
 if TYPE_CHECKING:
-    from rescoring.table import Table
+    from rescoring.nbest.table import Table
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -70,7 +70,9 @@ def check_report(options: Namespace, other_inputs: Sequence[str] = ()) -> None:
     """Before the work, which a bad name would waste."""
     if options.report:
         others = [*other_inputs, *filter(None, [options.out, options.wiki])]
-        check_file(options.report, REPORT, [*input_files(options), *others], options.overwrite)
+        check_output_file(
+            options.report, REPORT, [*input_files(options), *others], options.overwrite
+        )
         if options.wiki:
             wikirescore.Index(options.wiki)
 
@@ -255,4 +257,4 @@ def add_overwrite(
 
 def check_out(options: Namespace, kind: FileKind, other_inputs: Sequence[str] = ()) -> None:
     """Before the work, which a bad name would waste."""
-    check_file(options.out, kind, [*input_files(options), *other_inputs], options.overwrite)
+    check_output_file(options.out, kind, [*input_files(options), *other_inputs], options.overwrite)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from rescoring.files import write_whole
-from rescoring.store import to_json
+from rescoring.storage.files import write_atomically
+from rescoring.storage.folders import to_json
 
 
 def encoded_lines(lines: Iterable[str]) -> bytes:
@@ -12,11 +12,11 @@ def encoded_lines(lines: Iterable[str]) -> bytes:
 
 
 def write_lines(lines: Iterable[str]) -> None:
-    write_whole("-", [encoded_lines(lines)])
+    write_atomically("-", [encoded_lines(lines)])
 
 
 def write_json(value: Any) -> None:
-    write_whole("-", [to_json(value)])
+    write_atomically("-", [to_json(value)])
 
 
 def aligned_pairs(pairs: Iterable[tuple[str, str]]) -> list[str]:

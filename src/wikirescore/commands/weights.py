@@ -7,14 +7,13 @@ from statistics import mean, stdev
 from typing import TYPE_CHECKING
 
 import wikirescore
-from rescoring.files import is_standard_output, is_stream, write_whole
-from rescoring.outputs import check_apart
-from rescoring.progress import log
+from rescoring.runtime.progress import log
 from rescoring.settings import METRICS, Matching
-from rescoring.sheets import better_or_worse
-from rescoring.store import to_json
+from rescoring.storage.files import is_standard_output, is_stream, write_atomically
+from rescoring.storage.folders import to_json
+from rescoring.storage.outputs import check_not_an_input
+from rescoring.text.result_tables import better_or_worse
 from tuning.settings import METHODS, Tuning
-from wikirescore.api.settings import Scoring
 from wikirescore.commands.options import (
     EXTRA_MODELS_HELP,
     MANY,
@@ -33,9 +32,10 @@ from wikirescore.commands.options import (
     settings,
 )
 from wikirescore.commands.output import aligned_pairs, encoded_lines
+from wikirescore.inputs.settings import Scoring
 
 if TYPE_CHECKING:
-    from wikirescore.api.weighing import TuningFigures
+    from wikirescore.api.tune import TuningFigures
 
 
 def _bound(text: str) -> tuple[str, tuple[float, float]]:
@@ -106,14 +106,14 @@ def tune(parser: ArgumentParser) -> Run:
     add_scheduler(parser)
 
     def run(options: Namespace) -> None:
-        from rescoring.weights import check_weights_file, previous_path
+        from rescoring.weights.weights import check_weights_file, previous_path
 
         tuning = tuning_of(options)
         check_report(options, [options.start] if options.start else [])
         check_weights_file(options.out, input_files(options), options.overwrite)
         if options.start and not is_stream(options.out):
             # Starting from the file itself loses nothing, since that becomes the earlier one.
-            check_apart(previous_path(Path(options.out)), [options.start])
+            check_not_an_input(previous_path(Path(options.out)), [options.start])
         tuned = wikirescore.tune(
             read_list(options),
             options.ref,
@@ -135,7 +135,7 @@ def tune(parser: ArgumentParser) -> Run:
         if is_standard_output(options.out):  # which must hold the weights alone
             sys.stderr.write(figures.decode())
         else:
-            write_whole("-", [figures])
+            write_atomically("-", [figures])
 
     return run
 

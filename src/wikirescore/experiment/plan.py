@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from rescoring.errors import InputError
-from rescoring.files import read_utf8
-from rescoring.outputs import check_apart
-from wikirescore.api.scoring import scorer_type
+from rescoring.storage.files import read_utf8
+from rescoring.storage.outputs import check_not_an_input
 from wikirescore.commands import index, models, nmt, weights
 from wikirescore.experiment.keys import Keys, check_keys, options_of, tidy
+from wikirescore.inputs.scorers import scorer_type
 
 MAKERS = {
     "index": index.build_wikicat,
@@ -148,7 +148,7 @@ class Planner:
         for path in set(input_paths(keys)) - made:
             if not Path(path).exists():
                 raise InputError(f"{where}: there is no {path}; paths start from the file's folder")
-            check_apart(self.out, [path])
+            check_not_an_input(self.out, [path])
 
     def _tune_options(self, keys: Keys, section: str) -> Namespace:
         where = f"{self.name} [{section}]"

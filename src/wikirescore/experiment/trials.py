@@ -9,21 +9,21 @@ from msgspec.structs import replace
 
 from rescoring.checks.lists import have_same_sentences
 from rescoring.errors import InputError
-from rescoring.outputs import TRANSLATIONS, write_keeping_edits
-from rescoring.progress import log
+from rescoring.nbest.table import best_rows
+from rescoring.runtime.progress import log
 from rescoring.settings import Matching
-from rescoring.table import best_rows
-from rescoring.weights import Weights
-from wikirescore.api.choosing import choose, plain_sum
-from wikirescore.api.lists import checked
-from wikirescore.api.scoring import Loaded, load_scorers, with_scores
-from wikirescore.api.settings import Scoring
-from wikirescore.api.weighing import Job, weigh
+from rescoring.storage.outputs import TRANSLATIONS, write_keeping_edits
+from rescoring.weights.weights import Weights
+from wikirescore.api.rescore import choose, plain_sum
+from wikirescore.api.tune import TuningJob, tune_weights
 from wikirescore.commands.options import input_files, read_list, settings
 from wikirescore.commands.weights import tuning_of
-from wikirescore.experiment.memory import recall, recipe, remember
+from wikirescore.experiment.cache import recall, recipe, remember
 from wikirescore.experiment.plan import Plan, System
-from wikirescore.report.outcomes import Choices, Lists, Outcome, models_of, weights_of
+from wikirescore.inputs.lists import checked
+from wikirescore.inputs.scorers import LoadedScorer, load_scorers, with_scores
+from wikirescore.inputs.settings import Scoring
+from wikirescore.report.outcomes import Choices, Outcome, ScoredLists, models_of, weights_of
 
 TUNE, TEST = 0, 1
 
@@ -39,7 +39,7 @@ class Trials:
         # For each list that is scored: the half that is tuned on, and that list.
         self.ways = [(TUNE, TEST), (TEST, TUNE)] if plan.both_ways else [(TUNE, TEST)]
         metric = tuning_of(plan.tuning).metric
-        self.lists = Lists.joined([self.halves[scored] for _, scored in self.ways], metric)
+        self.lists = ScoredLists.joined([self.halves[scored] for _, scored in self.ways], metric)
         self.lists_key = recipe(plan.both_ways, input_files(plan.tuning) + input_files(plan.test))
         self.outcomes: dict[str, Outcome] = {}
 
@@ -86,7 +86,7 @@ class Trials:
         return outcome
 
     def _run(
-        self, system: System, options: Namespace, loaded: dict[str, Loaded], is_first: bool
+        self, system: System, options: Namespace, loaded: dict[str, LoadedScorer], is_first: bool
     ) -> Outcome:
         scoring, records = settings(Scoring(), options), {n: e.record for n, e in loaded.items()}
         tables = [with_scores(table, loaded, scoring) for table, _ in self.halves]
@@ -100,8 +100,8 @@ class Trials:
                 found.append(plain_sum(system.by, table, records))
             else:
                 references = self.halves[tuned_on][1]
-                tuned = weigh(
-                    Job(
+                tuned = tune_weights(
+                    TuningJob(
                         tables[tuned_on],
                         references,
                         tuning_of(options),

@@ -5,9 +5,9 @@ from pathlib import Path
 from string import punctuation
 
 from lm.model import MODEL, ModelSettings
-from rescoring.store import Folder, kind_of
-from rescoring.text import TextHandling, plain
-from rescoring.tokens import Tokens
+from rescoring.storage.folders import StoredFolder, kind_of
+from rescoring.text.normalisation import TextHandling, plain
+from rescoring.text.tokens import Tokens
 from wiki.index import Index
 from wiki.settings import Retrieval
 from wikirescore.report.outcomes import Outcome
@@ -15,13 +15,13 @@ from wikirescore.report.outcomes import Outcome
 ARTICLES = 3
 
 
-def model_folders(outcomes: list[Outcome]) -> list[Folder]:
+def model_folders(outcomes: list[Outcome]) -> list[StoredFolder]:
     """The systems' LSTM models."""
     paths = (path for outcome in outcomes for path in outcome.models.values())
-    return [Folder(path, MODEL) for path in paths if kind_of(path) == MODEL.name]
+    return [StoredFolder(path, MODEL) for path in paths if kind_of(path) == MODEL.name]
 
 
-def topic_index(folders: Iterable[Folder]) -> Index | None:
+def topic_index(folders: Iterable[StoredFolder]) -> Index | None:
     """The index that one of the models takes its topics from."""
     for folder in folders:
         if reference := folder.settings(ModelSettings).index:
@@ -38,7 +38,9 @@ def nearest_articles(index: Index | None, sentences: Tokens, tokenised: bool) ->
     return [retriever.titles(rows) for rows in nearest.articles]
 
 
-def category_labels(words: list[str], folders: list[Folder], index: Index | None) -> dict[str, str]:
+def category_labels(
+    words: list[str], folders: list[StoredFolder], index: Index | None
+) -> dict[str, str]:
     """A model's own labels if one has any, and otherwise the index's."""
     from lm.factors.lexicon import Lexicon
 

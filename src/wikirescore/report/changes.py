@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 
 from rescoring.arrays import Floats
-from rescoring.sheets import better_or_worse, signed
-from rescoring.subwords import whole_words
-from rescoring.text import unescaped
-from rescoring.tokens import Tokens
+from rescoring.text.normalisation import unescaped
+from rescoring.text.result_tables import better_or_worse, signed
+from rescoring.text.subwords import merge_subwords
+from rescoring.text.tokens import Tokens
 from wiki.index import Index
 from wikirescore.report.annotations import (
     category_labels,
@@ -19,7 +19,7 @@ from wikirescore.report.annotations import (
     topic_index,
 )
 from wikirescore.report.differences import Part, differences
-from wikirescore.report.outcomes import Lists, Outcome
+from wikirescore.report.outcomes import Outcome, ScoredLists
 
 MOST_CHANGES = 5_000  # per system, which keeps a page within what a browser opens quickly
 
@@ -68,7 +68,7 @@ class _Change(NamedTuple):
     after: str
 
 
-def find_changes(lists: Lists, outcomes: list[Outcome], index: Index | None) -> Changes:
+def find_changes(lists: ScoredLists, outcomes: list[Outcome], index: Index | None) -> Changes:
     """Each system's changes to the decoder's first choices, in its first run."""
     changes = _all_changes(lists, outcomes)
     kept = {name: _within_limit(own, bool(lists.references)) for name, own in changes.items()}
@@ -86,7 +86,7 @@ def find_changes(lists: Lists, outcomes: list[Outcome], index: Index | None) -> 
     return Changes(systems, _sentences(lists, positions, index), list(labels.items()))
 
 
-def _all_changes(lists: Lists, outcomes: list[Outcome]) -> dict[str, list[_Change]]:
+def _all_changes(lists: ScoredLists, outcomes: list[Outcome]) -> dict[str, list[_Change]]:
     firsts = lists.words(lists.first_choices)
     before = unescaped(firsts).lines()
     baseline = _sentence_scores(lists, firsts)
@@ -103,11 +103,11 @@ def _all_changes(lists: Lists, outcomes: list[Outcome]) -> dict[str, list[_Chang
     return changes
 
 
-def _sentence_scores(lists: Lists, translations: Tokens) -> Floats:
+def _sentence_scores(lists: ScoredLists, translations: Tokens) -> Floats:
     """In per cent, and negated for an error rate. Without references they are all 0."""
     if lists.references is None:
         return np.zeros(len(translations))
-    return 100 * lists.metric.gains(lists.references.counts(lists.metric, translations))
+    return 100 * lists.metric.sentence_scores(lists.references.counts(lists.metric, translations))
 
 
 def _within_limit(changes: list[_Change], are_scored: bool) -> list[_Change]:
@@ -119,7 +119,7 @@ def _within_limit(changes: list[_Change], are_scored: bool) -> list[_Change]:
     return sorted(worst_first[:half] + worst_first[-half:], key=lambda change: change.sentence)
 
 
-def _note(lists: Lists, outcome: Outcome, total: int) -> str:
+def _note(lists: ScoredLists, outcome: Outcome, total: int) -> str:
     notes = []
     if len(outcome.runs) > 1:
         notes.append(f"These are from the first of {len(outcome.runs)} runs.")
@@ -130,7 +130,7 @@ def _note(lists: Lists, outcome: Outcome, total: int) -> str:
     return " ".join(notes)
 
 
-def _card(lists: Lists, change: _Change, labels: dict[str, str]) -> Card:
+def _card(lists: ScoredLists, change: _Change, labels: dict[str, str]) -> Card:
     verdict = ""
     if lists.references:
         metric = lists.metric
@@ -141,7 +141,9 @@ def _card(lists: Lists, change: _Change, labels: dict[str, str]) -> Card:
     return Card(change.sentence, change.rank, change.gain, verdict, parts)
 
 
-def _sentences(lists: Lists, positions: list[int], index: Index | None) -> dict[int, Sentence]:
+def _sentences(
+    lists: ScoredLists, positions: list[int], index: Index | None
+) -> dict[int, Sentence]:
     ids: list[int] = []
     names: list[str] = []
     sources: list[str] = []
@@ -150,7 +152,7 @@ def _sentences(lists: Lists, positions: list[int], index: Index | None) -> dict[
         ids += range(first_id, first_id + table.sentence_count)
         names += [name] * table.sentence_count
         lines = table.sources or [""] * table.sentence_count
-        sources += unescaped(whole_words(Tokens.from_lines(lines))).lines()
+        sources += unescaped(merge_subwords(Tokens.from_lines(lines))).lines()
     reference_sets = lists.references.sets if lists.references else []
     references = [unescaped(tokens).lines() for tokens in reference_sets]
     firsts = lists.words(lists.first_choices).take(np.array(positions, np.int64))
@@ -161,7 +163,7 @@ def _sentences(lists: Lists, positions: list[int], index: Index | None) -> dict[
     }
 
 
-def _list_names(lists: Lists) -> list[str]:
+def _list_names(lists: ScoredLists) -> list[str]:
     """As little of each list's path as tells them apart."""
     if len(lists.tables) == 1:
         return [""]

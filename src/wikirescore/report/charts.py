@@ -8,8 +8,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from lm.model import Validation
-from rescoring.store import MANIFEST, kind_of
+from rescoring.neural.settings import Validation
+from rescoring.storage.folders import MANIFEST, kind_of
 
 Points = Sequence[tuple[float, float]]
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
-from rescoring.arrays import Ints, group_of, group_sums, offsets_of
+from rescoring.arrays import Ints, group_ids, group_sums, offsets_from_lengths
 from rescoring.errors import InputError
 from rescoring.metrics.metric import Metric
 from rescoring.metrics.references import References
-from rescoring.table import Table, best_rows
-from rescoring.tokens import Tokens
-from rescoring.weights import Weights
+from rescoring.nbest.table import Table, best_rows
+from rescoring.text.tokens import Tokens
+from rescoring.weights.weights import Weights
 
 DEPTHS = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 300, 500, 1000)
 
@@ -41,7 +41,7 @@ def weights_of(weights: Weights, table: Table) -> list[Weight]:
     for name in table.derived_names + table.names:
         if value := weights.values.get(name):
             column = table.column(name)
-            centred = column - (group_sums(column, table.offsets) / sizes)[group_of(table.offsets)]
+            centred = column - (group_sums(column, table.offsets) / sizes)[group_ids(table.offsets)]
             found.append(Weight(name, value, value * float(centred.std())))
     return sorted(found, key=lambda weight: -abs(weight.influence))
 
@@ -51,7 +51,7 @@ def models_of(weights: Weights) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Lists:
+class ScoredLists:
     """One list, or two halves that are scored together."""
 
     tables: list[Table]
@@ -59,7 +59,7 @@ class Lists:
     metric_name: str = "bleu"
 
     @classmethod
-    def joined(cls, parts: list[tuple[Table, References]], metric_name: str) -> "Lists":
+    def joined(cls, parts: list[tuple[Table, References]], metric_name: str) -> "ScoredLists":
         tables, each = zip(*parts, strict=True)
         if len({len(references.sets) for references in each}) > 1:
             raise InputError("to tune both ways, give both lists the same number of references")
@@ -90,12 +90,14 @@ class Lists:
     def oracle_by_depth(self) -> list[tuple[int, float]]:
         """Each sentence's best hypothesis by its own score, among the first so many."""
         assert self.references
-        gains, starts = [], offsets_of([table.sentence_count for table in self.tables])
+        gains, starts = [], offsets_from_lengths([table.sentence_count for table in self.tables])
         for table, start in zip(self.tables, starts, strict=False):
             own = start + np.arange(table.sentence_count)
             references = replace(self.references, sets=[s.take(own) for s in self.references.sets])
             gains.append(
-                self.metric.gains(references.counts(self.metric, table.tokens, table.offsets))
+                self.metric.sentence_scores(
+                    references.counts(self.metric, table.tokens, table.offsets)
+                )
             )
         deepest = max(int(table.decoder_ranks().max()) + 1 for table in self.tables)
 

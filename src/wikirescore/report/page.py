@@ -7,17 +7,17 @@ from importlib.resources import files
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rescoring.sheets import rendered
+from rescoring.text.result_tables import render_tables
 from wiki.index import Index
 from wikirescore.report.changes import find_changes
 from wikirescore.report.charts import Axis, oracle_chart, training_charts
-from wikirescore.report.outcomes import Lists, Outcome
+from wikirescore.report.outcomes import Outcome, ScoredLists
 from wikirescore.report.results import Results, measure
 
 
 def render_report(
     title: str,
-    lists: Lists,
+    lists: ScoredLists,
     outcomes: list[Outcome],
     method: str,
     index: Index | None,
@@ -28,7 +28,7 @@ def render_report(
     gains = {s.name: s.evaluation.comparison for s in results.systems if s.evaluation}
     ends = (end for comparison in gains.values() if comparison for end in comparison.interval)
     charts = training_charts(model for outcome in outcomes for model in outcome.models.values())
-    sheets = list(results.sheets())
+    sheets = list(results.result_tables())
     templates = Environment(
         loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined
     )
@@ -40,7 +40,10 @@ def render_report(
         oracle=results.oracle and oracle_chart(lists.metric.name, results.oracle),
         charts=charts,
         changes=msgspec.to_builtins(find_changes(lists, outcomes, index)),
-        exports={"Markdown": rendered(sheets, "markdown"), "LaTeX": rendered(sheets, "latex")},
+        exports={
+            "Markdown": render_tables(sheets, "markdown"),
+            "LaTeX": render_tables(sheets, "latex"),
+        },
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

@@ -6,9 +6,9 @@ from statistics import fmean
 
 import msgspec
 
-from rescoring.sheets import Sheet, better_or_worse, signed, signed_range
-from wikirescore.api.evaluating import Comparison, Evaluation, evaluate_runs
-from wikirescore.report.outcomes import Lists, Outcome, Weight
+from rescoring.text.result_tables import ResultTable, better_or_worse, signed, signed_range
+from wikirescore.api.evaluate import Comparison, Evaluation, evaluate_runs
+from wikirescore.report.outcomes import Outcome, ScoredLists, Weight
 
 WEIGHTS_NOTE = (
     "Influence is the weight times the feature's deviation within a list. "
@@ -33,7 +33,7 @@ class Results(msgspec.Struct, frozen=True):
     systems: list[SystemResult]
     oracle: list[tuple[int, float]]
 
-    def summary(self) -> Sheet | None:
+    def summary(self) -> ResultTable | None:
         first = self.systems[0].evaluation
         if not (first and first.comparison):
             return None
@@ -43,23 +43,23 @@ class Results(msgspec.Struct, frozen=True):
         rows = [["decoder", f"{first.comparison.baseline:.2f}"] + [""] * (len(header) - 2)]
         rows += [_summary_row(system) for system in self.systems]
         used = [column for column in range(len(header)) if any(row[column] for row in rows)]
-        return Sheet(
+        return ResultTable(
             "Gains over the decoder's first choices",
             [header[column] for column in used],
             [[row[column] for column in used] for row in rows],
             f"{self.method} Intervals and p-values are by the paired bootstrap. {first.signature}",
         )
 
-    def sheets(self) -> Iterator[Sheet]:
+    def result_tables(self) -> Iterator[ResultTable]:
         if summary := self.summary():
             yield summary
             rows = [[str(depth), f"{score:.2f}"] for depth, score in self.oracle]
-            yield Sheet("The oracle by list depth", ["depth", summary.header[1]], rows)
+            yield ResultTable("The oracle by list depth", ["depth", summary.header[1]], rows)
         for system in self.systems:
             yield from self.sheets_of(system)
 
-    def sheets_of(self, system: SystemResult) -> Iterator[Sheet]:
-        yield Sheet(
+    def sheets_of(self, system: SystemResult) -> Iterator[ResultTable]:
+        yield ResultTable(
             f"{system.name}: weights",
             ["feature", "weight", "influence"],
             [[w.feature, f"{w.value:.4g}", f"{w.influence:+.3f}"] for w in system.weights],
@@ -69,14 +69,14 @@ class Results(msgspec.Struct, frozen=True):
             yield _costs_sheet(system.name, system.costs, system.evaluation)
 
 
-def _costs_sheet(name: str, costs: dict[str, float], evaluation: Evaluation) -> Sheet:
+def _costs_sheet(name: str, costs: dict[str, float], evaluation: Evaluation) -> ResultTable:
     """Like every difference on the page, these are the new score less the old."""
     rows = []
     for scorer, cost in costs.items():
         change = cost if evaluation.lower_is_better else -cost
         rows.append([scorer, _in_words(change, evaluation)])
     header = ["scorer", f"change in {evaluation.metric}"]
-    return Sheet(f"{name}: what dropping a scorer costs", header, rows)
+    return ResultTable(f"{name}: what dropping a scorer costs", header, rows)
 
 
 def _in_words(change: float, evaluation: Evaluation) -> str:
@@ -103,7 +103,7 @@ def _summary_row(system: SystemResult) -> list[str]:
     return [*row, name, _difference(comparison, found), f"{comparison.p:.3f}"]
 
 
-def measure(lists: Lists, outcomes: list[Outcome], method: str) -> Results:
+def measure(lists: ScoredLists, outcomes: list[Outcome], method: str) -> Results:
     by_name = {outcome.name: outcome for outcome in outcomes}
     if len(lists.tables) == 1 and any(outcome.cross_validated for outcome in outcomes):
         method += " Cross-validated scores are of the tuning list, not of these sentences."
@@ -116,7 +116,7 @@ def measure(lists: Lists, outcomes: list[Outcome], method: str) -> Results:
     )
 
 
-def _measure(lists: Lists, outcome: Outcome, other: Outcome | None) -> SystemResult:
+def _measure(lists: ScoredLists, outcome: Outcome, other: Outcome | None) -> SystemResult:
     estimate = fmean(outcome.cross_validated) if outcome.cross_validated else None
     evaluation, against, costs = None, None, {}
     if references := lists.references:

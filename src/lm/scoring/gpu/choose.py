@@ -6,9 +6,9 @@ import torch
 from lm.model import Model
 from lm.scoring.gpu.plain import TorchBackend
 from lm.scoring.walk import Topics, TreeWalker
-from rescoring.arrays import offsets_of
-from rescoring.progress import log
-from rescoring.tokens import Tokens
+from rescoring.arrays import offsets_from_lengths
+from rescoring.runtime.progress import log
+from rescoring.text.tokens import Tokens
 
 TOLERANCE = 0.05  # nats a sentence
 TRIAL_SENTENCES = 150  # more than one tile of rows
@@ -44,7 +44,7 @@ def _shared_bytes(device: torch.device) -> int:
 def _trial_scores(walker: TreeWalker, model: Model) -> np.ndarray:
     """Of short random sentences, through every input that the model has."""
     rng = np.random.default_rng(0)
-    offsets = offsets_of(rng.integers(4, size=TRIAL_SENTENCES))
+    offsets = offsets_from_lengths(rng.integers(4, size=TRIAL_SENTENCES))
     tokens = Tokens([], rng.integers(TRIAL_WORDS, size=offsets[-1], dtype=np.int32), offsets)
     classes = {
         factor: rng.integers(1, model.lexicon.size(factor), TRIAL_WORDS)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lm.scoring.gpu.tree import DeviceTree
-from lm.scoring.tree import batches
 from rescoring.arrays import Floats, Ints
-from rescoring.tokens import Tokens
+from rescoring.scorers.prefix_tree import tree_batches
+from rescoring.text.tokens import Tokens
 
 BLOCK_LOGITS = 1 << 26
 MAX_BATCH_BYTES = 1 << 34
@@ -49,7 +49,7 @@ class TorchBackend:
     def batches(self, offsets: Ints, units: int) -> list[slice]:
         # One depth has at most a node per sentence.
         sentence_words = 1 + units * self.unit_bytes // WORD_BYTES
-        return batches(offsets, self.batch_bytes // WORD_BYTES, sentence_words)
+        return tree_batches(offsets, self.batch_bytes // WORD_BYTES, sentence_words)
 
     def map(self, function: Callable[[slice], Floats], parts: Iterable[slice]) -> Iterator[Floats]:
         return map(function, parts)

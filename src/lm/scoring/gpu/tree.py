@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lm.scoring.tree import levels_of
 from rescoring.arrays import Floats
+from rescoring.scorers.prefix_tree import levels_of
 
 # An edge's key is its parent above its symbol. Edges that close a sentence sort last.
 SYMBOL_BITS = 31

@@ -1,0 +1,1 @@
+"""numba's decorators, and the compiled building blocks that other kernels share."""

@@ -1,0 +1,1 @@
+"""An n-best list in memory."""

@@ -1,0 +1,1 @@
+"""The torch code that the language models and the translation systems share."""

@@ -1,0 +1,1 @@
+"""Text as arrays of word ids, and its tokenisation, casing and subwords."""

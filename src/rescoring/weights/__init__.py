@@ -1,0 +1,1 @@
+"""Feature weights, in this project's file and in decoders' own."""

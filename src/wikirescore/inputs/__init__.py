@@ -1,0 +1,1 @@
+"""From what a user names to checked lists, references and scorers."""
