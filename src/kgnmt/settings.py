@@ -1,15 +1,19 @@
-"""What can be chosen about a translation system, its training and its search."""
+"""The settings for a translation system, its training and its beam search."""
 
 from os import PathLike
+from typing import Annotated
 
 import msgspec
 from msgspec.structs import replace
 
 from rescoring.errors import InputError, check_choice
 from rescoring.neural.settings import Training
+from rescoring.options import NO_FLAG, Option, Settings, language_option
 
 File = str | PathLike[str]
 
+MAX_BEAM = 1000
+DEFAULT_QUESTIONS = 500
 SIDES = ("source", "target")
 PARTS = {
     "network": ("transformer", "rnn"),
@@ -31,12 +35,15 @@ class System(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def named(cls, name: str) -> "System":
-        fields = {part: field for field, parts in PARTS.items() for part in parts}
+        """The system with this name. Its parts may come in any order and letter case."""
+        field_of_part = {part: field for field, parts in PARTS.items() for part in parts}
         chosen: dict[str, str] = {}
-        for part in (part.strip() for part in name.lower().split("+")):
-            check_choice("system part", part, fields)
-            if chosen.setdefault(fields[part], part) != part:
-                raise InputError(f"{name}: choose one of {chosen[fields[part]]} and {part}")
+        for written in name.lower().split("+"):
+            part = written.strip()
+            check_choice("system part", part, field_of_part)
+            earlier = chosen.setdefault(field_of_part[part], part)
+            if earlier != part:
+                raise InputError(f"{name}: choose one of {earlier} and {part}")
         if chosen.get("knowledge") == "el-kge" and chosen.setdefault("units", "word") != "word":
             raise InputError(f"{name}: el-kge links whole words; write word+el-kge")
         system = cls(**chosen)
@@ -46,51 +53,62 @@ class System(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
+        """Its parts, joined by +."""
         return "+".join(part for part in msgspec.structs.astuple(self) if part)
 
     @property
     def needs_graph(self) -> bool:
+        """Whether it learns from a knowledge graph."""
         return self.knowledge not in (None, "mono") or self.units == "entity"
 
     @property
     def baseline(self) -> "System":
+        """The same network and units, with no knowledge."""
         return System(network=self.network, units="bpe" if self.units == "entity" else self.units)
 
 
-class Size(msgspec.Struct, frozen=True, kw_only=True):
-    width: int = 256
-    encoder_layers: int = 3  # an rnn always has 2 and 2
-    decoder_layers: int = 2
-    heads: int = 4
-    feed_forward: int = 512
-    pieces: int | None = None  # of BPE, per language; by default from the size of the text
-    words: int = 50_000
+class Size(Settings, frozen=True, kw_only=True):
+    """The size of a translation network and of its vocabularies."""
+
+    width: Annotated[int, Option("the size of embeddings and hidden states", at_least=1)] = 256
+    encoder_layers: Annotated[int, Option("encoder layers; an rnn always has 2", at_least=1)] = 3
+    decoder_layers: Annotated[int, Option("decoder layers; an rnn always has 2", at_least=1)] = 2
+    heads: Annotated[int, Option("attention heads", at_least=1)] = 4
+    feed_forward: Annotated[int, Option("the feed-forward layers' size", at_least=1)] = 512
+    pieces: Annotated[
+        int | None, Option("BPE pieces per language", at_least=1, default_help="by the text's size")
+    ] = None
+    words: Annotated[int, Option("a word model's vocabulary size", at_least=1)] = 50_000
 
     def __post_init__(self) -> None:
-        for name, value in msgspec.structs.asdict(self).items():
-            if value is not None and value < 1:
-                raise InputError(f"{name} must be at least 1, not {value}")
+        super().__post_init__()
         if self.width % (2 * self.heads):
             raise InputError(f"the width must be a multiple of {2 * self.heads}, twice the heads")
 
 
-class Recipe(msgspec.Struct, frozen=True, kw_only=True):
-    """All but the system and its data."""
+class Recipe(Settings, frozen=True, kw_only=True):
+    """How a translation system is trained: all but the system and its data."""
 
-    size: Size = Size()
-    training: Training = Training(learning_rate=0.003, warm_up=0.1)
-    label_smoothing: float = 0.1
-    graph_share: float = 1.0  # triples per sentence pair, in each step
-    max_words: int = 80  # longer pairs are not trained on
-    lowercase: bool = False
-    reverse: bool = False  # write from right to left
-
-    def __post_init__(self) -> None:
-        if not (0 <= self.label_smoothing < 1 and 0 < self.graph_share <= 100):
-            raise InputError("give a label smoothing from 0 to 1, and a graph share from 0 to 100")
+    size: Annotated[Size, Option("the network's size", flag=NO_FLAG)] = Size()
+    training: Annotated[Training, Option("the optimisation", flag=NO_FLAG)] = Training(
+        learning_rate=0.003, warm_up=0.1
+    )
+    label_smoothing: Annotated[
+        float,
+        Option("the probability that is spread over all units", metavar="P", at_least=0, below=1),
+    ] = 0.1
+    graph_share: Annotated[
+        float, Option("triples per sentence pair, in each step", above=0, at_most=100)
+    ] = 1.0
+    max_words: Annotated[int, Option("leave longer pairs out of training")] = 80
+    lowercase: Annotated[bool, Option("lower-case both languages")] = False
+    reverse: Annotated[bool, Option("write from right to left")] = False
 
     def for_text(self, words: int) -> "Recipe":
-        """Small texts get more passes, fewer pieces and smaller steps."""
+        """This recipe, with each None filled in for a text of so many words.
+
+        Small texts get more passes, fewer pieces and smaller batches.
+        """
         given = self.training
         training = replace(
             given,
@@ -124,33 +142,47 @@ PRESETS = {
 }
 
 
-class Data(msgspec.Struct, frozen=True, kw_only=True):
-    """The files that systems learn from."""
-
-    source: File
-    target: File
-    valid_source: File | None = None  # by default, some training pairs are held out
-    valid_target: File | None = None
-    source_graph: tuple[File, ...] = ()
-    target_graph: tuple[File, ...] = ()
-    source_vectors: File | None = None  # for mono; by default they are learnt from the text
-    target_vectors: File | None = None
-    annotated: bool = False  # entities are marked word|Entity
-    source_language: str | None = None  # by default, each is told from its text
-    language: str | None = None  # the target's
-
-    @property
-    def files(self) -> list[File]:
-        single = (self.source, self.target, self.valid_source, self.valid_target)
-        vectors = (self.source_vectors, self.target_vectors)
-        return [*filter(None, single + vectors), *self.source_graph, *self.target_graph]
+ValidationFile = Annotated[
+    File | None,
+    Option("validation sentences", is_file=True, default_help="2% of the pairs, up to 1,000"),
+]
+GraphFiles = Annotated[
+    tuple[File, ...], Option("triples, as TSV or N-Triples", is_file=True, many=True)
+]
+VectorsFile = Annotated[
+    File | None, Option("word vectors, for mono", is_file=True, default_help="learnt from the text")
+]
 
 
-class Search(msgspec.Struct, frozen=True, kw_only=True):
-    beam: int = 5
-    length_penalty: float = 1.0  # log-probabilities are divided by length to this power
-    copy: bool = True  # a word model's <unk> becomes the source word it attends to most
+class Data(Settings, frozen=True, kw_only=True):
+    """The files that translation systems learn from."""
 
-    def __post_init__(self) -> None:
-        if not (1 <= self.beam <= 1000 and 0 <= self.length_penalty <= 5):
-            raise InputError("give a beam or n-best of 1 to 1,000, and a length penalty of 0 to 5")
+    source: Annotated[File, Option("source sentences, one per line", is_file=True)]
+    target: Annotated[File, Option("their translations", is_file=True)]
+    valid_source: ValidationFile = None
+    valid_target: ValidationFile = None
+    source_graph: GraphFiles = ()
+    target_graph: GraphFiles = ()
+    source_vectors: VectorsFile = None
+    target_vectors: VectorsFile = None
+    annotated: Annotated[bool, Option("the text marks entities as word|Entity")] = False
+    source_language: Annotated[
+        str | None,
+        language_option("the source text's language", "told from the text", "source-lang"),
+    ] = None
+    language: Annotated[
+        str | None, language_option("the target text's language", "told from the text")
+    ] = None
+
+
+class Search(Settings, frozen=True, kw_only=True):
+    """How beam search finds translations."""
+
+    beam: Annotated[int, Option("the beam's size", at_least=1, at_most=MAX_BEAM)] = 5
+    length_penalty: Annotated[
+        float,
+        Option("log-probabilities are divided by length to this power", at_least=0, at_most=5),
+    ] = 1.0
+    copy: Annotated[
+        bool, Option("copying, by which a word model's <unk> becomes the source word it attends to")
+    ] = True

@@ -1,63 +1,89 @@
-"""What can be chosen about a model and its training."""
+"""The settings for a language model and its factors."""
 
-import msgspec
+from typing import Annotated
 
-from rescoring.errors import InputError, check_choice
+from rescoring.errors import InputError
 from rescoring.neural.settings import Training
+from rescoring.options import NO_FLAG, Option, Settings, language_option
 from wiki.settings import Retrieval
 
 CLUSTER_COUNTS = {"cluster100": 100, "cluster1000": 1000}
 FACTORS = ("word", "pos", *CLUSTER_COUNTS, "category")
-SELF_NORMALISE = 0.1  # Devlin et al. 2014
+DEFAULT_NGRAM_ORDER = 5
 TOPIC_UNITS = ("list", "hypothesis")
 
 
-class Factoring(msgspec.Struct, frozen=True, kw_only=True):
-    """How a text's words get their classes."""
+class Factoring(Settings, frozen=True, kw_only=True):
+    """How a text's words get their classes under each factor."""
 
-    vocabulary: int = 10_000
-    categories_on: str = "all"  # or "nouns", with the tag for other words
-    tag_in_context: bool = False  # otherwise a word always has its most frequent tag
-    language: str | None = None  # by default the index's
-    lowercase: bool = False  # a text that has no capitals needs no telling
+    vocabulary: Annotated[
+        int, Option("the number of words that have a class of their own", at_least=1)
+    ] = 10_000
+    categories_on: Annotated[
+        str,
+        Option(
+            "the words that get a category; with nouns, the others get their tag",
+            choices=("all", "nouns"),
+            noun="kind of word",
+        ),
+    ] = "all"
+    tag_in_context: Annotated[
+        bool, Option("tag each sentence, which is slow; otherwise a word has its commonest tag")
+    ] = False
+    language: Annotated[
+        str | None, language_option("the text's language", "the index's, or told from the text")
+    ] = None
+    lowercase: Annotated[
+        bool, Option("lower-case the text, and so every list that the model scores")
+    ] = False
+
+
+class Architecture(Settings, frozen=True, kw_only=True):
+    """The factored LSTM's network. The default sizes are the paper's."""
+
+    inputs: Annotated[
+        tuple[str, ...],
+        Option("the factors that it reads", flag=NO_FLAG, choices=FACTORS, noun="factor"),
+    ] = ("word",)
+    outputs: Annotated[
+        tuple[str, ...],
+        Option("the factors that it predicts", flag=NO_FLAG, choices=FACTORS, noun="factor"),
+    ] = ("word",)
+    embedding: Annotated[int, Option("the size of a word's embedding", at_least=1)] = 100
+    factor_embedding: Annotated[
+        int,
+        Option("the size of each other factor's, and the topic vector's", flag=NO_FLAG, at_least=1),
+    ] = 50
+    layers: Annotated[tuple[int, ...], Option("the LSTM layers' sizes", at_least=1)] = (100, 200)
+    reverse: Annotated[bool, Option("read from right to left")] = False
+    topic: Annotated[
+        Retrieval | None, Option("where the topic input comes from, if it has one", flag=NO_FLAG)
+    ] = None
+    topic_connections: Annotated[
+        int, Option("the topic vector enters this many layers, from the first")
+    ] = 1
 
     def __post_init__(self) -> None:
-        check_choice("kind of word", self.categories_on, ("all", "nouns"))
-        if self.vocabulary < 1:
-            raise InputError("the vocabulary must hold at least one word")
-
-
-class Architecture(msgspec.Struct, frozen=True, kw_only=True):
-    """The network. The default sizes are the paper's."""
-
-    inputs: tuple[str, ...] = ("word",)
-    outputs: tuple[str, ...] = ("word",)
-    embedding: int = 100
-    factor_embedding: int = 50  # for each other factor, and for the topic vector
-    layers: tuple[int, ...] = (100, 200)
-    reverse: bool = False
-    topic: Retrieval | None = None
-    topic_connections: int = 1  # the topic vector enters this many layers, from the first
-
-    def __post_init__(self) -> None:
+        super().__post_init__()
         for factors in (self.inputs, self.outputs):
             if not factors or len(set(factors)) < len(factors):
                 raise InputError(f"factors {','.join(factors)!r}: name at least one, and each once")
-            for factor in factors:
-                check_choice("factor", factor, FACTORS)
-        if not self.layers or min(self.embedding, self.factor_embedding, *self.layers) < 1:
-            raise InputError("the embedding and layer sizes must be at least 1")
+        if not self.layers:
+            raise InputError("give the size of at least one layer")
         if not 1 <= self.topic_connections <= len(self.layers):
             raise InputError(f"the topic vector can enter 1 to {len(self.layers)} layers")
 
     @property
     def factors(self) -> tuple[str, ...]:
+        """Each factor that is read or predicted, once."""
         return tuple(dict.fromkeys(self.inputs + self.outputs))
 
     def embedding_size(self, factor: str) -> int:
+        """The size of this input factor's embedding."""
         return self.embedding if factor == "word" else self.factor_embedding
 
     def topic_size(self, layer: int) -> int:
+        """The size of the topic input to this layer, which is 0 if it has none."""
         return self.factor_embedding if self.topic and layer < self.topic_connections else 0
 
 

@@ -1,60 +1,101 @@
-"""What can be chosen about reading lists, and comparing them with references."""
+"""The settings for reading lists, and for comparing them with references."""
 
-import msgspec
+from typing import Annotated
 
-from rescoring.errors import InputError, check_choice
+from rescoring.formats.registry import DIALECTS
+from rescoring.options import NO_FLAG, Option, Settings, language_option
 
 METRICS = ("bleu", "chrf", "ter", "wer")
-# Each is module:function, so that --help loads none of them.
-RECORD_READERS = {
-    "sockeye": "rescoring.formats.json_lines:sockeye_records",
-    "jsonl": "rescoring.formats.json_lines:jsonl_records",
-    "fairseq": "rescoring.formats.logs:fairseq_records",
-    "fairseq-ln": "rescoring.formats.logs:old_fairseq_records",
-    "opennmt": "rescoring.formats.logs:opennmt_records",
-    "ctranslate2": "rescoring.formats.logs:ctranslate2_records",
-    "plain": "rescoring.formats.logs:plain_records",
-}
-LIKE_MOSES = ("moses", "cdec", "joshua", "marian", "nematus", "unnamed")
-FORMATS = (*LIKE_MOSES, *RECORD_READERS)
 TOKENISERS = ("none", "13a", "intl", "zh", "char", "ja-mecab", "ko-mecab")
 SUBWORD_MARKERS = ("none", "@@", "▁", "##", "￭", "Ġ")
 ORDERS = ("total", "cost", "file")
+DETECTED = "recognised"
+
+Trusted = Annotated[
+    bool,
+    Option(
+        "skip the checks that the list, the source and the references belong together",
+        flag="trust-inputs",
+    ),
+]
 
 
-class Matching(msgspec.Struct, frozen=True, kw_only=True):
-    tokeniser: str | None = None  # by default 'none' for tokenised text, else by the language
-    lowercase: bool = False
-    language: str | None = None
-    unescape: bool | None = None  # undo &apos; and @-@; by default if only one side has them
-    trusted: bool = False  # skip the checks that the references are these sentences'
-
-    def __post_init__(self) -> None:
-        check_choice("tokeniser", self.tokeniser or "none", TOKENISERS)
+def _column_numbers(text: str) -> tuple[int, ...]:
+    if text.lower() == "none":
+        return ()
+    return tuple(int(number) for number in text.split(",") if number.strip())
 
 
-class Reading(msgspec.Struct, frozen=True, kw_only=True):
-    """What a list's file may not show. A setting left at None is worked out from the file."""
+class Matching(Settings, frozen=True, kw_only=True):
+    """How translations are compared with references."""
 
-    format: str | None = None
-    per_sentence: int | None = None  # for dialects without sentence ids
-    first_id: int | None = None
-    tokenised: bool | None = None
-    depth: int | None = None  # use only each sentence's first hypotheses
-    costs: tuple[int, ...] | None = None  # the unlabelled columns in which lower is better
-    order: str | None = None  # what shows the decoder's preference: one of ORDERS
-    subwords: str | None = None  # the marker of subword pieces, or "none"
-    shards: bool = False  # where the ids start again, new sentences follow
-    trusted: bool = False  # skip the checks that its lines and its source belong together
-    column_files: tuple[str, ...] = ()  # the headers and names of File0, File1 and so on
+    tokeniser: Annotated[
+        str | None,
+        Option(
+            "BLEU's tokeniser",
+            flag="tokenize",
+            choices=TOKENISERS,
+            default_help="none for tokenised text, else by --lang",
+        ),
+    ] = None
+    lowercase: Annotated[bool, Option("ignore case")] = False
+    language: Annotated[
+        str | None,
+        language_option("the translations' language", "a model's own, else told from the text"),
+    ] = None
+    unescape: Annotated[
+        bool | None,
+        Option(
+            "undo Moses's &apos; and @-@ on both sides", default_help="if only one side has them"
+        ),
+    ] = None
+    trusted: Trusted = False
 
-    def __post_init__(self) -> None:
-        check_choice("format", self.format or "moses", FORMATS)
-        check_choice("order", self.order or "total", ORDERS)
-        check_choice("subword marker", self.subwords or "none", SUBWORD_MARKERS)
-        if min(self.costs or [0]) < 0:
-            raise InputError("--costs counts the unlabelled columns from 0")
-        if (self.per_sentence is not None and self.per_sentence < 1) or (self.first_id or 0) < 0:
-            raise InputError("--per-sentence must be 1 or more, and --first-id 0 or more")
-        if self.depth is not None and self.depth < 1:
-            raise InputError(f"--depth must be 1 or more, not {self.depth}")
+
+class Reading(Settings, frozen=True, kw_only=True):
+    """How an n-best list is read. A setting left at None is worked out from the file."""
+
+    format: Annotated[
+        str | None,
+        Option("the list's dialect", choices=DIALECTS, kinds=DIALECTS, default_help=DETECTED),
+    ] = None
+    per_sentence: Annotated[
+        int | None, Option("lines per sentence, for lists without ids", at_least=1)
+    ] = None
+    first_id: Annotated[
+        int | None, Option("the id of the first sentence", at_least=0, default_help="0")
+    ] = None
+    tokenised: Annotated[
+        bool | None, Option("whether the hypotheses are tokenised", default_help=DETECTED)
+    ] = None
+    depth: Annotated[
+        int | None, Option("use only each sentence's first N hypotheses", at_least=1)
+    ] = None
+    costs: Annotated[
+        tuple[int, ...] | None,
+        Option(
+            "the unlabelled columns, from 0, in which lower is better; or none",
+            parse=_column_numbers,
+            at_least=0,
+            default_help=DETECTED,
+        ),
+    ] = None
+    order: Annotated[
+        str | None,
+        Option("what shows the decoder's first choice", choices=ORDERS, default_help=DETECTED),
+    ] = None
+    subwords: Annotated[
+        str | None,
+        Option(
+            "the marker of subword pieces",
+            choices=SUBWORD_MARKERS,
+            noun="subword marker",
+            default_help=DETECTED,
+        ),
+    ] = None
+    shards: Annotated[bool, Option("the file is several lists, whose ids each start again")] = False
+    trusted: Trusted = False
+    column_files: Annotated[
+        tuple[str, ...],
+        Option("filled in by reading: the headers and names of the --columns files", flag=NO_FLAG),
+    ] = ()

@@ -1,38 +1,57 @@
-"""What can be chosen about tuning."""
+"""The settings for tuning."""
 
 import math
+from typing import Annotated
 
-import msgspec
-
-from rescoring.errors import InputError, check_choice
+from rescoring.errors import InputError
+from rescoring.options import Option, Settings
 from rescoring.settings import METRICS
-
-# Each is module:function, so that --help loads none of them.
-SINGLE_TUNERS = {
-    "listnet": "tuning.listnet:listnet",
-    "mert": "tuning.mert:mert",
-    "mira": "tuning.mira:mira",
-    "pro": "tuning.pro:pro",
-}
-METHODS = {**SINGLE_TUNERS, "auto": "tuning.tuners:auto", "average": "tuning.tuners:average"}
+from tuning.registry import TUNERS
 
 
-class Tuning(msgspec.Struct, frozen=True, kw_only=True):
-    method: str = "listnet"
-    metric: str = "bleu"
-    restarts: int = 20  # MERT's random starts, after the given one
-    directions: int = 0  # MERT's random directions, beside the axes
-    folds: int = 4  # for the cross-validated estimate; 0 skips it
-    seed: int = 1
-    runs: int = 1  # tune with this many seeds, report their spread, and average their weights
-    features: tuple[str, ...] = ()  # names or patterns of the only features to use
-    bounds: dict[str, tuple[float, float]] = {}  # by name or pattern; equal bounds fix a weight
+def _named_bounds(text: str) -> tuple[str, tuple[float, float]]:
+    name, equals, limits = text.rpartition("=")
+    low, colon, high = limits.partition(":")
+    malformed = InputError(f"{text!r} is not like NAME=0.5, NAME=0: or NAME=-1:1")
+    if not equals:
+        raise malformed
+    try:
+        if not colon:
+            return name, (float(low), float(low))
+        return name, (float(low or "-inf"), float(high or "inf"))
+    except ValueError:
+        raise malformed from None
+
+
+class Tuning(Settings, frozen=True, kw_only=True):
+    """How weights are tuned."""
+
+    method: Annotated[str, Option("the tuner", choices=TUNERS, kinds=TUNERS)] = "listnet"
+    metric: Annotated[str, Option("the metric to optimise", choices=METRICS)] = "bleu"
+    restarts: Annotated[int, Option("MERT's random starts, after the given one", at_least=0)] = 20
+    directions: Annotated[int, Option("MERT's random directions, beside the axes", at_least=0)] = 0
+    folds: Annotated[int, Option("folds for the cross-validated estimate; 0 skips it")] = 4
+    seed: Annotated[int, Option("the random seed", at_least=0)] = 1
+    runs: Annotated[
+        int, Option("tune with N seeds, show their spread and average their weights", at_least=1)
+    ] = 1
+    features: Annotated[
+        tuple[str, ...], Option("use only these features; LM* is a pattern", many=True)
+    ] = ()
+    bounds: Annotated[
+        dict[str, tuple[float, float]],
+        Option(
+            "fix a weight, or bound it with NAME=LOW:HIGH; in Python, (low, high) by name",
+            flag="fix",
+            alias="bound",
+            metavar="NAME=X",
+            many=True,
+            parse=_named_bounds,
+        ),
+    ] = {}
 
     def __post_init__(self) -> None:
-        check_choice("method", self.method, METHODS)
-        check_choice("metric", self.metric, METRICS)
-        if min(self.restarts, self.directions, self.seed, self.runs - 1) < 0:
-            raise InputError("restarts, directions and seed must be 0 or more, and runs 1 or more")
+        super().__post_init__()
         if self.folds < 0 or self.folds == 1:
             raise InputError(f"cannot cross-validate with {self.folds} folds; give 0, or 2 or more")
         for name, (low, high) in self.bounds.items():

@@ -1,8 +1,9 @@
-"""What can be chosen about labels and topics."""
+"""The settings for category labels and topic vectors."""
 
-import msgspec
+from typing import Annotated
 
-from rescoring.errors import InputError, check_choice
+from rescoring.errors import check_choice
+from rescoring.options import NO_FLAG, Option, Settings
 
 REBUILD = "build-wikicat, after deleting that part of the index"
 LEAST_MIN_PAGES = 10
@@ -11,33 +12,63 @@ SPACES = ("tfidf", "lsa", "lda")
 DEFAULT_SPACES = ("tfidf", "lsa")
 
 
-class Labelling(msgspec.Struct, frozen=True, kw_only=True):
-    min_pages: int | None = None  # the paper's N; None derives it from max_classes
-    max_classes: int = 4_000
-    max_climb: int = 4
-    prefer: str = "largest"  # among large categories that are equally near
+class Labelling(Settings, frozen=True, kw_only=True):
+    """How a word's category label is chosen. Changing it does not read the dump again."""
 
-    def __post_init__(self) -> None:
-        if (self.min_pages or 0) < 0 or self.max_climb < 0 or self.max_classes < 1:
-            raise InputError("min-pages and max-climb must be 0 or more, and classes 1 or more")
-        check_choice("preference", self.prefer, PREFERENCES)
+    min_pages: Annotated[
+        int | None,
+        Option(
+            "a label is a category of more than N pages",
+            at_least=0,
+            default_help="follows from --classes",
+        ),
+    ] = None
+    max_classes: Annotated[
+        int,
+        Option(
+            f"take the least N, from {LEAST_MIN_PAGES}, that gives a text at most K labels",
+            flag="classes",
+            metavar="K",
+            excludes="min-pages",
+            at_least=1,
+        ),
+    ] = 4_000
+    max_climb: Annotated[
+        int, Option("the most steps from a page's category to an ancestor", at_least=0)
+    ] = 4
+    prefer: Annotated[
+        str,
+        Option("which of equally near categories to take", choices=PREFERENCES, noun="preference"),
+    ] = "largest"
 
 
-class Retrieval(msgspec.Struct, frozen=True, kw_only=True):
-    """How a sentence gets its topic vector."""
+class Retrieval(Settings, frozen=True, kw_only=True):
+    """How a sentence gets its nearest articles, and from them its topic vector."""
 
-    rank: str = "lsa"  # the space in which articles are compared with the sentence
-    vectors: str = "lsa"  # the space whose vectors are averaged
-    articles: int = 10  # the paper's n
-    min_similarity: float = 0.0  # the paper's c
-    exact: bool = False  # search exactly even where the index has an approximate search
-
-    def __post_init__(self) -> None:
-        check_spaces((self.rank, self.vectors))
-        if not 1 <= self.articles <= 1000 or not 0 <= self.min_similarity <= 1:
-            raise InputError("give 1 to 1,000 articles, and a similarity from 0 to 1")
+    rank: Annotated[
+        str,
+        Option(
+            "the space in which articles are compared with the sentence",
+            choices=SPACES,
+            noun="topic space",
+        ),
+    ] = "lsa"
+    vectors: Annotated[
+        str,
+        Option(
+            "the space whose vectors are averaged", flag=NO_FLAG, choices=SPACES, noun="topic space"
+        ),
+    ] = "lsa"
+    articles: Annotated[
+        int, Option("nearest articles per sentence", at_least=1, at_most=1000)
+    ] = 10
+    min_similarity: Annotated[
+        float, Option("articles must be more similar than this", metavar="C", at_least=0, at_most=1)
+    ] = 0.0
+    exact: Annotated[bool, Option("no approximate search, even among millions of articles")] = False
 
 
 def check_spaces(names: tuple[str, ...]) -> None:
+    """Raise InputError unless each name is that of a topic space."""
     for name in names:
         check_choice("topic space", name, SPACES)

@@ -5,73 +5,99 @@ import gc
 import logging
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
 from rescoring.errors import InputError
-from rescoring.runtime.cluster import cluster
 from rescoring.runtime.threads import set_threads
-from wikirescore.commands import (
-    choice,
-    demo,
-    evaluation,
-    experiment,
-    index,
-    lists,
-    models,
-    nmt,
-    weights,
-)
+from wikirescore.commands import nmt
+from wikirescore.commands.build_wikicat import BuildWikicatCommand
+from wikirescore.commands.check import CheckCommand
+from wikirescore.commands.demo import DemoCommand
+from wikirescore.commands.evaluate import EvaluateCommand
+from wikirescore.commands.export import ExportCommand
+from wikirescore.commands.label import LabelCommand
+from wikirescore.commands.nmt.compare import NmtCompareCommand
+from wikirescore.commands.nmt.reason import NmtReasonCommand
+from wikirescore.commands.nmt.train import NmtTrainCommand
+from wikirescore.commands.nmt.translate import NmtTranslateCommand
+from wikirescore.commands.rescore import RescoreCommand
+from wikirescore.commands.run import RunCommand
+from wikirescore.commands.score import ScoreCommand
+from wikirescore.commands.train_lm import TrainLmCommand
+from wikirescore.commands.train_ngram import TrainNgramCommand
+from wikirescore.commands.tune import TuneCommand
+from wikirescore.options.arguments import add_flags
+from wikirescore.options.command import Command, ProcessOptions, is_main_process, split_docstring
+from wikirescore.options.flags import build_settings, flags_of
 
-COMMANDS = {
-    "build-wikicat": index.build_wikicat,
-    "label": index.label,
-    "train-lm": models.train_lm,
-    "train-ngram": models.train_ngram,
-    "check": lists.check,
-    "score": lists.score,
-    "tune": weights.tune,
-    "rescore": choice.rescore,
-    "export": weights.export,
-    "evaluate": evaluation.evaluate,
-    "run": experiment.run,
-    "nmt": nmt.nmt,
-    "demo": demo.demo,
+COMMANDS: dict[str, type[Command]] = {
+    "build-wikicat": BuildWikicatCommand,
+    "label": LabelCommand,
+    "train-lm": TrainLmCommand,
+    "train-ngram": TrainNgramCommand,
+    "check": CheckCommand,
+    "score": ScoreCommand,
+    "tune": TuneCommand,
+    "rescore": RescoreCommand,
+    "export": ExportCommand,
+    "evaluate": EvaluateCommand,
+    "run": RunCommand,
+    "demo": DemoCommand,
 }
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+NMT_COMMANDS: dict[str, type[Command]] = {
+    "train": NmtTrainCommand,
+    "translate": NmtTranslateCommand,
+    "compare": NmtCompareCommand,
+    "reason": NmtReasonCommand,
+}
+BAD_INPUT = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
-def parse(arguments: Sequence[str]) -> argparse.Namespace:
+def parse(arguments: Sequence[str]) -> tuple[Command, ProcessOptions]:
+    """The command that a command line names, and the options that every command has."""
     parser = argparse.ArgumentParser(
         prog="wikirescore",
         description="Pick better translations from n-best lists, without retraining the system.",
         epilog="Try 'wikirescore demo'. Each command has its own --help.",
     )
-    _add_commands(parser, COMMANDS)
-    return parser.parse_args(arguments or ["--help"])
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    _add_commands(subparsers.add_parser, COMMANDS, arguments)
+    nmt_parser = subparsers.add_parser("nmt", **_parser_keywords(nmt.__doc__))
+    nmt_subparsers = nmt_parser.add_subparsers(required=True, metavar="COMMAND")
+    _add_commands(nmt_subparsers.add_parser, NMT_COMMANDS, arguments)
+
+    values = vars(parser.parse_args(arguments or ["--help"]))
+    command_type = values.pop("command type")
+    process_values = {name: values.pop(name) for name in flags_of(ProcessOptions) if name in values}
+    return build_settings(command_type, values), build_settings(ProcessOptions, process_values)
 
 
-def _add_commands(parser: argparse.ArgumentParser, declared: Mapping[str, Any]) -> None:
-    """A command's function declares its options, and returns what runs it or its own commands."""
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, declare in declared.items():
-        summary, _, example = (declare.__doc__ or "").partition("\n\n")
-        command = commands.add_parser(
-            name,
-            help=summary,
-            description=summary,
-            epilog="example:\n"
-            + "\n".join(f"  {line.strip()}" for line in example.strip().splitlines()),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
-        if isinstance(found := declare(command), Mapping):
-            _add_commands(command, found)
-            continue
-        command.set_defaults(run=found)
-        command.add_argument("--threads", type=int, metavar="N", help="cores to use (default: all)")
-        command.add_argument("--quiet", action="store_true", help="no progress bars or notes")
+def _add_commands(
+    add_parser: Callable[..., argparse.ArgumentParser],
+    commands: Mapping[str, type[Command]],
+    arguments: Sequence[str],
+) -> None:
+    for name, command_type in commands.items():
+        parser = add_parser(name, **_parser_keywords(command_type.__doc__))
+        parser.set_defaults(**{"command type": command_type})
+        if name in arguments:  # the other commands' flags would only slow the start
+            add_flags(parser, command_type)
+            add_flags(parser, ProcessOptions)
+
+
+def _parser_keywords(docstring: str | None) -> dict[str, Any]:
+    summary, examples = split_docstring(docstring)
+    return {
+        "help": summary,
+        "description": summary,
+        "epilog": "example:\n" + "\n".join(f"  {line}" for line in examples),
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+        "allow_abbrev": False,
+    }
 
 
 class _Notes(logging.Handler):
@@ -83,17 +109,16 @@ class _Notes(logging.Handler):
 
 
 def run(arguments: Sequence[str]) -> int:
-    options = parse(arguments)
-    log, notes = logging.getLogger("wikirescore"), _Notes()
-    # Under torchrun, only the first process speaks.
-    log.setLevel(
-        logging.WARNING if options.quiet or os.environ.get("RANK", "0") != "0" else logging.INFO
-    )
+    """Run a command line in this process, and return its exit status."""
+    log = logging.getLogger("wikirescore")
+    notes = _Notes()
     log.addHandler(notes)
     try:
-        set_threads(options.threads)
-        with cluster(getattr(options, "scheduler", None)):
-            status = options.run(options) or 0
+        command, process = parse(arguments)
+        shows_notes = is_main_process() and not process.quiet
+        log.setLevel(logging.INFO if shows_notes else logging.WARNING)
+        set_threads(process.threads)
+        status = command.run() or 0
         sys.stdout.flush()
         return status
     except BrokenPipeError:
@@ -118,6 +143,7 @@ def _describe(error: Exception) -> str:
 
 
 def main(command: Sequence[str] = ()) -> NoReturn:
+    """Run the program's arguments, after the words of `command`, and exit."""
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     status = run([*command, *sys.argv[1:]])
     if status:  # what is still buffered cannot be written, and Python would complain at exit
@@ -130,8 +156,10 @@ def main(command: Sequence[str] = ()) -> NoReturn:
 
 
 def build_wikicat() -> NoReturn:
+    """The entry point of the `build-wikicat` program."""
     main(["build-wikicat"])
 
 
 def rescore() -> NoReturn:
+    """The entry point of the `rescore` program."""
     main(["rescore"])

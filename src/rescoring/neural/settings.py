@@ -1,39 +1,67 @@
-"""What can be chosen about training any network, and what a training records."""
+"""The settings for training any network, and what a training records."""
+
+from typing import Annotated
 
 import msgspec
 
-from rescoring.errors import InputError, check_choice
+from rescoring.options import NO_FLAG, Option, Settings
+
+BY_TEXT_SIZE = "by the text's size"
+SELF_NORMALISE = 0.1  # Devlin et al. 2014
 
 
-class Training(msgspec.Struct, frozen=True, kw_only=True):
-    """The optimisation. A setting left at None follows from the size of the text."""
+class Training(Settings, frozen=True, kw_only=True):
+    """How a network is optimised. A setting left at None follows from the size of the text."""
 
-    epochs: int | None = None
-    dropout: float | None = None
-    batch_words: int | None = None
-    optimiser: str = "adam"
-    learning_rate: float = 0.012
-    warm_up: float = 0.02  # the share of the steps over which the rate rises
-    weight_decay: float | None = None
-    samples: int = 768  # classes drawn per softmax; 0 uses them all
-    self_normalise: float = 0  # the weight of (log normaliser)² in the loss
-    patience: int = 4  # validations without a gain before training stops
-    mixed_precision: bool = True  # only where the device has bfloat16 arithmetic
-    seed: int = 1
-
-    def __post_init__(self) -> None:
-        check_choice("optimiser", self.optimiser, ("adam", "sgd"))
-        for name in ("epochs", "batch_words", "learning_rate", "warm_up", "patience"):
-            if getattr(self, name) is not None and not getattr(self, name) > 0:
-                raise InputError(f"{name} must be above 0, not {getattr(self, name)}")
-        for name in ("dropout", "weight_decay", "samples", "self_normalise", "seed"):
-            if not (getattr(self, name) or 0) >= 0:
-                raise InputError(f"{name} must be 0 or more, not {getattr(self, name)}")
-        if (self.dropout or 0) >= 1:
-            raise InputError(f"dropout must be below 1, not {self.dropout}")
+    epochs: Annotated[
+        int | None, Option("passes over the text", above=0, default_help=BY_TEXT_SIZE)
+    ] = None
+    dropout: Annotated[
+        float | None,
+        Option(
+            "the dropout probability", metavar="P", at_least=0, below=1, default_help=BY_TEXT_SIZE
+        ),
+    ] = None
+    batch_words: Annotated[
+        int | None, Option("words per step and process", above=0, default_help=BY_TEXT_SIZE)
+    ] = None
+    optimiser: Annotated[str, Option("the optimiser", flag=NO_FLAG, choices=("adam", "sgd"))] = (
+        "adam"
+    )
+    learning_rate: Annotated[
+        float, Option("the peak learning rate", above=0, default_help="the preset's")
+    ] = 0.012
+    warm_up: Annotated[
+        float,
+        Option("the fraction of the steps over which the rate rises", flag=NO_FLAG, above=0),
+    ] = 0.02
+    weight_decay: Annotated[
+        float | None, Option("AdamW's weight decay", at_least=0, default_help=BY_TEXT_SIZE)
+    ] = None
+    samples: Annotated[
+        int, Option("classes drawn for the sampled softmax; 0 uses them all", at_least=0)
+    ] = 768
+    self_normalise: Annotated[
+        float,
+        Option(
+            "allow scoring with --skip-normaliser, by adding the squared log normaliser to the "
+            f"loss with this weight; the flag alone gives {SELF_NORMALISE}",
+            metavar="WEIGHT",
+            bare=SELF_NORMALISE,
+            at_least=0,
+        ),
+    ] = 0
+    patience: Annotated[int, Option("stop after N validations without a gain", above=0)] = 4
+    mixed_precision: Annotated[
+        bool, Option("mixed precision, where the device has bfloat16 arithmetic", flag="float32")
+    ] = True
+    seed: Annotated[int, Option("the random seed", at_least=0)] = 1
 
     def for_text(self, words: int) -> "Training":
-        """Small texts get more passes, and so more regularisation; every text gets one pass."""
+        """These settings, with each None filled in for a language model of so many words.
+
+        Small texts get more passes, and so more regularisation. Every text gets one pass.
+        """
         epochs = self.epochs or min(12, max(1, round(16e6 / words)))
         repeats = min(epochs, 12)
         return msgspec.structs.replace(

@@ -1,1 +1,1 @@
-"""The steps of the work as Python functions. The commands only parse, call these, and print."""
+"""The public functions, a file for each command."""

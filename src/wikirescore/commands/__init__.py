@@ -1,4 +1,3 @@
-"""The commands. Each declares its options on a parser, and returns the function that runs it.
-
-Its docstring gives the summary and the example in --help. Nothing slow is imported until it runs.
+"""The commands, a file each. They only parse and print: the work is in the file of `api` that has
+the same name. Nothing slow is imported until a command runs.
 """

@@ -1,4 +1,4 @@
-"""Remembering what a result was made from, so that unchanged work is not done again."""
+"""Recording what a result was made from, so that unchanged work is not done again."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,25 +12,29 @@ from rescoring.storage.folders import digest
 T = TypeVar("T")
 
 
-def content(path: str | Path) -> str | None:
-    """A digest of a file, or of a folder's files."""
+def content_digest(path: str | Path) -> str | None:
+    """A digest of a file, or of a folder's files. It is None if there is neither."""
     path = Path(path)
     if path.is_dir():
-        return digest([content(part) for part in sorted(path.glob("[!.]*"))])
+        return digest([content_digest(part) for part in sorted(path.glob("[!.]*"))])
     return checksum(path) if path.is_file() else None
 
 
-def recipe(settings: Any, inputs: Iterable[str | Path]) -> str:
-    return digest([settings, list(map(content, inputs))])
+def cache_key(settings: Any, inputs: Iterable[str | Path]) -> str:
+    """A digest of the settings, and of the input files' contents."""
+    return digest([settings, [content_digest(path) for path in inputs]])
 
 
-def recall(file: Path, key: str, schema: type[T]) -> T | None:
+def read_cached(file: Path, key: str, schema: type[T]) -> T | None:
+    """The value in the file, if it is of this type and was written under this key."""
+    entry_type = tuple[str, schema]  # type: ignore[valid-type]
     try:
-        stored, value = msgspec.json.decode(file.read_bytes(), type=tuple[str, schema])  # type: ignore[valid-type]
+        stored_key, value = msgspec.json.decode(file.read_bytes(), type=entry_type)
     except (OSError, msgspec.DecodeError):
         return None
-    return value if stored == key else None
+    return value if stored_key == key else None
 
 
-def remember(file: Path, key: str, value: Any) -> None:
+def write_cached(file: Path, key: str, value: Any) -> None:
+    """Write the value to the file, under this key."""
     write_atomically(file, [msgspec.json.encode([key, value])])

@@ -1,22 +1,23 @@
-"""An experiment's keys are the commands' own options, so the commands' parsers read them."""
+"""Reading a settings class's flags from a table of an experiment's file."""
 
-from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
-from typing import Any, NoReturn
+from typing import Any, TypeVar
 
 from rescoring.errors import InputError
+from rescoring.options import Settings, items_of
+from wikirescore.options.flags import Flag, build_settings, flags_of
+
+S = TypeVar("S", bound=Settings)
 
 Keys = dict[str, Any]
 
 
-class _Parser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{self.prog}: {message.replace('argument ', '').replace('--', '')}")
+def normalise_keys(table: Any, where: str) -> Keys:
+    """The table with its keys spelt as flags are: users may write _ for -, and any letter case.
 
-
-def tidy(table: Any, where: str) -> Keys:
-    """Keys may be written with _ for -, and in any case."""
+    The names of inner tables stay as they are. Errors name `where`.
+    """
     if not isinstance(table, dict):
         raise InputError(f"{where}: expected a table of keys, not {table!r}")
     return {
@@ -26,6 +27,7 @@ def tidy(table: Any, where: str) -> Keys:
 
 
 def check_keys(keys: Collection[str], known: Collection[str], where: str) -> None:
+    """Raise InputError, with the likeliest remedy, if a key is not a known one."""
     for key in keys:
         if key not in known:
             near = get_close_matches(key, known, 1)
@@ -33,40 +35,52 @@ def check_keys(keys: Collection[str], known: Collection[str], where: str) -> Non
             raise InputError(f"{where}: no key {key!r}; {remedy}")
 
 
-def options_of(
-    declare: Callable[[ArgumentParser], Any], keys: Mapping[str, Any], where: str, **fixed: str
-) -> Namespace:
-    """What the command would make of these keys. The file may not set the `fixed` ones."""
-    parser = _Parser(where, add_help=False, allow_abbrev=False)
-    declare(parser)
-    actions = {
-        name.removeprefix("--"): action
-        for action in parser._actions
-        for name in action.option_strings or [action.dest]
-    }
-    check_keys(
-        keys,
-        [n for n in actions if n not in {*fixed, "json", "report", "scheduler", "overwrite"}],
-        where,
-    )
-    words, positional = [], []
-    for key, value in {**keys, **fixed}.items():
-        if isinstance(actions[key], BooleanOptionalAction) and value is False:
-            key = key.removeprefix("no-") if key.startswith("no-") else f"no-{key}"
-            value = True
-        values = _values(actions[key], value, f"{where} {key}")
-        if actions[key].option_strings:
-            words += [f"--{key}" if one is None else f"--{key}={one}" for one in values]
-        else:
-            positional += list(map(str, values))
-    return parser.parse_args([*words, "--", *positional] if positional else words)
+def flags_by_key(settings_type: type[Settings]) -> dict[str, Flag]:
+    """Every key that a table for this class may have, with the flag that it sets."""
+    by_key = {}
+    for flag in flags_of(settings_type).values():
+        by_key.update(dict.fromkeys(flag.names, flag))
+        if flag.is_negatable:
+            by_key[f"no-{flag.name}"] = flag
+    return by_key
 
 
-def _values(action: Action, value: Any, where: str) -> list[str | None]:
-    if isinstance(value, bool) and action.nargs in (0, "?"):
-        return [None] * value
-    each = value if isinstance(value, list) else [value]
-    if action.nargs == 0 or any(isinstance(one, bool | dict | list) for one in each):
-        wanted = "true or false" if action.nargs == 0 else "text or a number"
-        raise InputError(f"{where}: expected {wanted}, not {value!r}")
-    return list(map(str, each)) if action.nargs == "+" else [",".join(map(str, each))]
+def settings_from_keys(settings_type: type[S], keys: Mapping[str, Any], where: str) -> S:
+    """The settings that a table gives, as the same flags would. Errors name `where`."""
+    flags = flags_by_key(settings_type)
+    check_keys(keys, flags, where)
+    values: dict[str, Any] = {}
+    for key, written in keys.items():
+        flag = flags[key]
+        try:
+            value = _flag_value(flag, key, written)
+        except InputError as error:
+            raise InputError(f"{where} {key}: {error}") from None
+        if value is not None:
+            # A flag and its alias both add to one list.
+            values[flag.name] = [*values.get(flag.name, []), *value] if flag.option.many else value
+    for flag in flags.values():
+        if flag.is_required and flag.name not in values:
+            raise InputError(f"{where}: the key {flag.name!r} is required")
+    try:
+        return build_settings(settings_type, values)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _flag_value(flag: Flag, key: str, written: Any) -> Any:
+    """None means that the flag is not given."""
+    if flag.is_switch or flag.is_negatable:
+        if not isinstance(written, bool):
+            raise InputError(f"expected true or false, not {written!r}")
+        if flag.is_negatable:
+            return written if key == flag.name else not written
+        return not flag.field.default if written else None
+    if isinstance(written, bool) and flag.option.bare is not None:
+        return flag.option.bare if written else None
+    items = items_of(written)
+    if any(isinstance(item, bool | dict | list) for item in items):
+        raise InputError(f"expected text or a number, not {written!r}")
+    if flag.option.many:
+        return [flag.parse(str(item)) for item in items] or None
+    return flag.parse(",".join(map(str, items)))

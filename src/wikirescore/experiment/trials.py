@@ -1,6 +1,5 @@
 """Tuning each system on one list, and trying it on the other."""
 
-from argparse import Namespace
 from pathlib import Path
 from statistics import fmean
 
@@ -10,139 +9,159 @@ from msgspec.structs import replace
 from rescoring.checks.lists import have_same_sentences
 from rescoring.errors import InputError
 from rescoring.nbest.table import best_rows
+from rescoring.options import items_of
 from rescoring.runtime.progress import log
-from rescoring.settings import Matching
 from rescoring.storage.outputs import TRANSLATIONS, write_keeping_edits
 from rescoring.weights.weights import Weights
-from wikirescore.api.rescore import choose, plain_sum
+from wikirescore.api.rescore import apply_weights, plain_sum
 from wikirescore.api.tune import TuningJob, tune_weights
-from wikirescore.commands.options import input_files, read_list, settings
-from wikirescore.commands.weights import tuning_of
-from wikirescore.experiment.cache import recall, recipe, remember
-from wikirescore.experiment.plan import Plan, System
+from wikirescore.experiment.cache import cache_key, read_cached, write_cached
+from wikirescore.experiment.plan import Plan, SystemPlan
 from wikirescore.inputs.lists import checked
-from wikirescore.inputs.scorers import LoadedScorer, load_scorers, with_scores
-from wikirescore.inputs.settings import Scoring
+from wikirescore.inputs.scorers import LoadedScorer, load_scorers, records_of, with_scores
+from wikirescore.options.tune import TuneOptions
 from wikirescore.report.outcomes import Choices, Outcome, ScoredLists, models_of, weights_of
 
-TUNE, TEST = 0, 1
+TUNE = 0
+TEST = 1
+OUTPUT_FILES = ("test.txt", "tune.txt")  # for each direction
+
+Scorers = dict[str, LoadedScorer]
 
 
 class Trials:
+    """An experiment's two checked lists, and the outcome of each system that has been added.
+
+    Attributes:
+        halves: The tuning list and the test list, each with its references.
+        directions: For each list that is scored: the half that is tuned on, and that list's.
+        lists: The scored lists, as the report takes them.
+    """
+
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.matching = plan, settings(Matching(), plan.tuning)
-        tuning = checked(read_list(plan.tuning), plan.tuning.ref, self.matching)
-        test = checked(read_list(plan.test, tuning[0].guesses()), plan.test.ref, self.matching)
-        self.halves = [tuning, test]
-        self.is_held_out = not have_same_sentences(tuning[0], test[0])
-        Weights(dict.fromkeys(tuning[0].names, 1), origin=tuning[0].path).check(test[0])
-        # For each list that is scored: the half that is tuned on, and that list.
-        self.ways = [(TUNE, TEST), (TEST, TUNE)] if plan.both_ways else [(TUNE, TEST)]
-        metric = tuning_of(plan.tuning).metric
-        self.lists = ScoredLists.joined([self.halves[scored] for _, scored in self.ways], metric)
-        self.lists_key = recipe(plan.both_ways, input_files(plan.tuning) + input_files(plan.test))
+        self.plan = plan
+        self.matching = plan.tuning.matching
+        tuning_list = plan.tuning.inputs.read(plan.tuning.nbest)
+        tuning_list, tuning_references = checked(tuning_list, plan.tuning.ref, self.matching)
+        test_list = plan.test.inputs.read(plan.test.nbest, tuning_list.guesses())
+        test_list, test_references = checked(test_list, plan.test.ref, self.matching)
+        Weights(dict.fromkeys(tuning_list.names, 1), origin=tuning_list.path).check(test_list)
+
+        self.halves = [(tuning_list, tuning_references), (test_list, test_references)]
+        self.is_held_out = not have_same_sentences(tuning_list, test_list)
+        self.directions = [(TUNE, TEST), (TEST, TUNE)] if plan.both_ways else [(TUNE, TEST)]
+        scored_halves = [self.halves[scored] for _, scored in self.directions]
+        self.lists = ScoredLists.joined(scored_halves, plan.tuning.tuning.metric)
+        self.lists_key = cache_key(plan.both_ways, plan.tuning.input_paths + plan.test.input_paths)
         self.outcomes: dict[str, Outcome] = {}
 
-    def add(self, system: System) -> None:
-        outcome = self._chosen(system) if system.choose else self._tried(system)
+    def add(self, system: SystemPlan) -> None:
+        """Find the system's outcome, and write its weights and its first run's translations."""
+        outcome = self._choose_among(system) if system.choose else self._try(system)
         self.outcomes[system.name] = replace(outcome, against=system.against)
-        for number, (table, rows) in enumerate(
-            zip(self.lists.tables, outcome.runs[0], strict=True)
-        ):
-            lines = table.texts(np.array(rows))
-            name = ("test.txt", "tune.txt")[number]
-            chunks = (f"{line}\n".encode() for line in lines)
-            write_keeping_edits(self._folder(system.name) / name, TRANSLATIONS, chunks)
+        for direction, table in enumerate(self.lists.tables):
+            lines = table.texts(np.array(outcome.runs[0][direction]))
+            path = self._folder(system.name) / OUTPUT_FILES[direction]
+            write_keeping_edits(path, TRANSLATIONS, (f"{line}\n".encode() for line in lines))
 
     def _folder(self, name: str) -> Path:
         return self.plan.out / "systems" / name
 
-    def _tried(self, system: System) -> Outcome:
-        table, folder = self.halves[TUNE][0], self._folder(system.name)
-        scorers = [load_scorers(run.model, settings(Scoring(), run), table) for run in system.runs]
-        records = [[entry.record for entry in loaded.values()] for loaded in scorers]
-        options = [{k: v for k, v in vars(run).items() if not callable(v)} for run in system.runs]
-        # A copy of the experiment has its models elsewhere, and their fingerprints are the same.
-        contents = [[replace(record, path=None) for record in own] for own in records]
-        key = recipe(
-            [self.lists_key, options, contents, system.by], filter(None, [system.runs[0].start])
-        )
-        is_own_code = any(
-            (r.name or "py:").startswith("py:") and not r.path for own in records for r in own
-        )
-        known = recall(folder / "outcome.json", key, Outcome)
-        if known and not is_own_code and (folder / "weights.json").exists():
-            return known
+    def _try(self, system: SystemPlan) -> Outcome:
+        tuning_list, _ = self.halves[TUNE]
+        folder = self._folder(system.name)
+        run_scorers = [load_scorers(run.model, run.scoring, tuning_list) for run in system.runs]
+        key = self._outcome_key(system, run_scorers)
+        cached = read_cached(folder / "outcome.json", key, Outcome)
+        if cached and (folder / "weights.json").exists() and not _has_own_code(run_scorers):
+            return cached
+
         log.info(f"trying {system.name}")
         runs = [
-            self._run(system, run, loaded, is_first=number == 0)
-            for number, (run, loaded) in enumerate(zip(system.runs, scorers, strict=True))
+            self._run(system, options, scorers, is_first=number == 0)
+            for number, (options, scorers) in enumerate(zip(system.runs, run_scorers, strict=True))
         ]
-        estimates = zip(*(run.cross_validated for run in runs), strict=True)
+        estimates_by_direction = zip(*(run.cross_validated for run in runs), strict=True)
         outcome = replace(
-            runs[0], runs=[run.runs[0] for run in runs], cross_validated=list(map(fmean, estimates))
+            runs[0],
+            runs=[run.runs[0] for run in runs],
+            cross_validated=[fmean(estimates) for estimates in estimates_by_direction],
         )
-        remember(folder / "outcome.json", key, outcome)
+        write_cached(folder / "outcome.json", key, outcome)
         return outcome
 
+    def _outcome_key(self, system: SystemPlan, run_scorers: list[Scorers]) -> str:
+        # A copy of the experiment has its models elsewhere, and their fingerprints are the same.
+        records = [
+            [replace(record, path=None) for record in records_of(scorers).values()]
+            for scorers in run_scorers
+        ]
+        settings = [self.lists_key, system.runs, records, system.by]
+        return cache_key(settings, items_of(system.runs[0].start))
+
     def _run(
-        self, system: System, options: Namespace, loaded: dict[str, LoadedScorer], is_first: bool
+        self, system: SystemPlan, options: TuneOptions, scorers: Scorers, is_first: bool
     ) -> Outcome:
-        scoring, records = settings(Scoring(), options), {n: e.record for n, e in loaded.items()}
-        tables = [with_scores(table, loaded, scoring) for table, _ in self.halves]
+        records = records_of(scorers)
+        tables = [with_scores(table, scorers, options.scoring) for table, _ in self.halves]
         start = Weights.load(options.start) if options.start else None
+        ablated_scorers = list(scorers) if is_first and len(scorers) > 1 else []
+        weights: list[Weights] = []
+        estimates: list[float] = []
         choices: Choices = []
         without: dict[str, Choices] = {}
-        estimates, found = [], []
-        for tuned_on, scored in self.ways:
+        for tuned_on, scored in self.directions:
             table = tables[scored]
             if system.by:
-                found.append(plain_sum(system.by, table, records))
+                weights.append(plain_sum(system.by, table, records))
             else:
-                references = self.halves[tuned_on][1]
-                tuned = tune_weights(
-                    TuningJob(
-                        tables[tuned_on],
-                        references,
-                        tuning_of(options),
-                        start,
-                        records,
-                        self.matching,
-                    )
+                _, references = self.halves[tuned_on]
+                job = TuningJob(
+                    tables[tuned_on], references, options.tuning, start, records, self.matching
                 )
-                found.append(tuned.weights)
-                estimates.append(tuned.figures.cross_validated)
-                for name in loaded if is_first and len(loaded) > 1 else ():
+                tuned = tune_weights(job)
+                weights.append(tuned.weights)
+                if tuned.figures.cross_validated is not None:
+                    estimates.append(tuned.figures.cross_validated)
+                for name in ablated_scorers:
                     sums = table.weighted_sums(tuned.without(name, folds=0).weights.values)
                     without.setdefault(name, []).append(best_rows(sums, table.offsets).tolist())
-            choices.append(choose(table, found[-1]).winners.tolist())
+            choices.append(apply_weights(table, weights[-1]).winners.tolist())
         if is_first:
-            found[0].save(self._folder(system.name) / "weights.json")
-        shown, known = weights_of(found[0], tables[TUNE]), [e for e in estimates if e is not None]
-        return Outcome(system.name, [choices], shown, without, models_of(found[0]), known)
+            weights[0].save(self._folder(system.name) / "weights.json")
+        shown_weights = weights_of(weights[0], tables[TUNE])
+        models = models_of(weights[0])
+        return Outcome(system.name, [choices], shown_weights, without, models, estimates)
 
-    def _chosen(self, system: System) -> Outcome:
+    def _choose_among(self, system: SystemPlan) -> Outcome:
         """For each list, the system that cross-validated best inside the other one."""
-        candidates, sign = [self.outcomes[name] for name in system.choose], self.lists.metric.sign
+        candidates = [self.outcomes[name] for name in system.choose]
         if not all(candidate.cross_validated for candidate in candidates):
             raise InputError(f"{system.name}: too few sentences to choose by cross-validation")
-        best = [
-            max(candidates, key=lambda candidate: sign * candidate.cross_validated[way])
-            for way in range(len(self.ways))
+        sign = self.lists.metric.sign
+        chosen = [
+            max(candidates, key=lambda candidate: sign * candidate.cross_validated[direction])
+            for direction in range(len(self.directions))
         ]
-        runs = [
-            [one.runs[run % len(one.runs)][way] for way, one in enumerate(best)]
-            for run in range(max(len(one.runs) for one in best))
-        ]
-        Weights.load(self._folder(best[0].name) / "weights.json").save(
-            self._folder(system.name) / "weights.json"
-        )
-        names = " and ".join(dict.fromkeys(one.name for one in best))
+        runs = []
+        for run in range(max(len(outcome.runs) for outcome in chosen)):
+            repeated = [outcome.runs[run % len(outcome.runs)] for outcome in chosen]
+            runs.append([choices[direction] for direction, choices in enumerate(repeated)])
+        weights = Weights.load(self._folder(chosen[0].name) / "weights.json")
+        weights.save(self._folder(system.name) / "weights.json")
+        names = " and ".join(dict.fromkeys(outcome.name for outcome in chosen))
         return replace(
-            best[0],
+            chosen[0],
             name=system.name,
             runs=runs,
-            without=best[0].without if best[0] is best[-1] else {},
-            cross_validated=[one.cross_validated[way] for way, one in enumerate(best)],
+            without=chosen[0].without if chosen[0] is chosen[-1] else {},
+            cross_validated=[
+                outcome.cross_validated[direction] for direction, outcome in enumerate(chosen)
+            ],
             note=f"Cross-validation chose {names}, of {len(candidates)}.",
         )
+
+
+def _has_own_code(run_scorers: list[Scorers]) -> bool:
+    """A user's code can change unseen, so its outcome is never taken from the cache."""
+    return any(record.identity for scorers in run_scorers for _, record in scorers.values())

@@ -1,14 +1,46 @@
-"""What can be chosen about scoring."""
+"""The settings for scoring."""
 
-import msgspec
+from typing import Annotated
+
+from lm.settings import TOPIC_UNITS
+from rescoring.options import Option, Settings, language_option
+
+Device = Annotated[
+    str,
+    Option(
+        "cpu, cuda, cuda:N, or auto, which takes a GPU if the job repays starting it",
+        metavar="DEVICE",
+    ),
+]
 
 
-class Scoring(msgspec.Struct, frozen=True, kw_only=True):
-    device: str = "auto"
-    cache: bool = True
-    language: str | None = None  # of the translations, for models that do not store theirs
-    source_language: str | None = None  # of the source text, likewise
-    skip_normaliser: bool = False  # for self-normalised LSTMs
-    topic_per: str | None = None  # "list", which is the default; or "hypothesis", as in the paper
-    prompt: str = ""  # what a Hugging Face model reads first
-    bfloat16: bool = False  # rounds the products of Hugging Face and translation models
+class Scoring(Settings, frozen=True, kw_only=True):
+    """How models score a list. A scorer gets the settings that its constructor names."""
+
+    device: Device = "auto"
+    cache: Annotated[bool, Option("the cache of scores, for reading and writing")] = True
+    language: Annotated[
+        str | None,
+        language_option("the translations' language", "a model's own, else told from the text"),
+    ] = None
+    source_language: Annotated[
+        str | None, language_option("the source text's language", "the model's", "source-lang")
+    ] = None
+    skip_normaliser: Annotated[
+        bool, Option("skip the softmax's normaliser: far quicker; needs train-lm --self-normalise")
+    ] = False
+    topic_per: Annotated[
+        str | None,
+        Option(
+            "what gets a topic vector; the paper has one per hypothesis",
+            choices=TOPIC_UNITS,
+            noun="topic unit",
+            default_help=TOPIC_UNITS[0],
+        ),
+    ] = None
+    prompt: Annotated[
+        str, Option("what an hf: model reads first, such as T5's task", metavar="TEXT")
+    ] = ""
+    bfloat16: Annotated[
+        bool, Option("quicker, slightly rounded scores from hf: and translation models")
+    ] = False

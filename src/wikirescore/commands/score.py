@@ -1,0 +1,37 @@
+"""The `score` command."""
+
+from rescoring.errors import InputError
+from rescoring.options import files_of
+from rescoring.runtime.cluster import cluster
+from rescoring.storage.outputs import NBEST, check_output_file, write_file
+from wikirescore.inputs.scorer_registry import model_paths
+from wikirescore.options.command import Command, OutputFile, OverwriteFile, Scheduler
+from wikirescore.options.lists import ListGroup, ModelNames, NbestFile, ScoringGroup
+
+
+class ScoreCommand(Command, frozen=True, kw_only=True):
+    """Write a list again with models' scores as more features, in Moses's format.
+
+    wikirescore score dev.nbest --model lm consensus > dev.scored.nbest
+    """
+
+    nbest: NbestFile
+    out: OutputFile = "-"
+    overwrite: OverwriteFile = False
+    model: ModelNames = ()
+    scoring: ScoringGroup
+    inputs: ListGroup
+    scheduler: Scheduler = None
+
+    def run(self) -> None:
+        """Write the scored list."""
+        from rescoring.formats.writing import list_lines
+        from wikirescore.api.score import score
+
+        if not (self.model or self.inputs.columns):
+            raise InputError("nothing to add; give --model or --columns")
+        input_paths = [*files_of(self), *model_paths(self.model)]
+        check_output_file(self.out, NBEST, input_paths, self.overwrite)
+        with cluster(self.scheduler):
+            scored = score(self.inputs.read(self.nbest), self.model, scoring=self.scoring)
+        write_file(self.out, NBEST, list_lines(scored))
