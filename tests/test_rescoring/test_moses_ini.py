@@ -44,15 +44,20 @@ def test_old_sections_are_read_and_written():
     rescored = wr.rescore(table_of([OLD_LINE]), write("ini", OLD))
     assert rescored.scores == pytest.approx([-2.25])
     exported = wr.export("list", "ini")
-    assert "[weight]" not in exported.text and "[weight-generation]\n0.12\n" in exported.text
+    assert "[weight]" not in exported.text
+    assert "[weight-generation]\n0.12\n" in exported.text
     again = wr.Weights.load(write("again", exported.text)).values
-    assert again == pytest.approx({k: v / 2.5 for k, v in rescored.weights.values.items()})
+    assert again == pytest.approx(
+        {name: value / 2.5 for name, value in rescored.weights.values.items()}
+    )
     exported.save(write("full", "[ttable-file]\n0 0 5 /a/b\n" + OLD))
-    assert wr.Weights.load("full").values == again and "/a/b" in Path("full").read_text()
+    assert wr.Weights.load("full").values == again
+    assert "/a/b" in Path("full").read_text()
 
 
 def test_exporting_into_a_configuration_changes_only_its_weights(command):
-    write("list", LINES), write("moses.ini", FULL)
+    write("list", LINES)
+    write("moses.ini", FULL)
     wr.Weights({"LM0": 4, "TM0[0]": 1, "TM0[1]": 1, "TM0[2]": -2}).save("weights.json")
     write("moses.ini", FULL.replace("0.5", "0.7"))
     assert command("export", "list", "--out", "moses.ini")[0] == 0
@@ -66,12 +71,14 @@ def test_exporting_into_a_configuration_changes_only_its_weights(command):
 @pytest.mark.parametrize("scored_first", [False, True])
 def test_a_decoder_gets_only_its_own_features_and_the_true_agreement(scored_first):
     write_list("dev", 1)
-    nbest, models = "dev.nbest", ["consensus"]
+    nbest = "dev.nbest"
+    models = ["consensus"]
     if scored_first:
-        wr.write_nbest(wr.score(nbest, models.pop()), nbest := "scored")
-    weights = wr.tune(
-        nbest, "dev.ref", models, tuning=wr.Tuning(bounds={"*.bleu": (900, 900)})
-    ).weights
+        wr.write_nbest(wr.score(nbest, models), "scored")
+        nbest = "scored"
+        models = []
+    tuning = wr.Tuning(bounds={"*.bleu": (900, 900)})
+    weights = wr.tune(nbest, "dev.ref", models, tuning=tuning).weights
     exported = wr.export(nbest, weights)
     assert wr.Weights.load(write("ini", exported.text)).values.keys() == {"LM0", "TM0"}
     same = wr.rescore("dev.nbest", "ini").winners == wr.rescore(nbest, weights).winners

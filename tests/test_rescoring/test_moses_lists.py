@@ -49,7 +49,9 @@ def texts(table):
 )
 def test_layouts(line, features, total):
     table = table_of([line])
-    assert (texts(table), table.features.of_row(0), table.totals[0]) == (["a b"], features, total)
+    assert texts(table) == ["a b"]
+    assert table.features.of_row(0) == features
+    assert table.totals[0] == total
 
 
 def test_unnamed_features_keep_their_signs_and_have_no_total():
@@ -101,7 +103,8 @@ def test_ties_go_to_the_earlier_hypothesis():
 )
 def test_bars_and_odd_spaces_in_the_text(text, words, output):
     table = table_of(["0 ||| x|X ||| F= 1 ||| 1", f"1 ||| {text} ||| F= 1 ||| 1"])
-    assert (table.tokens.lines()[1], texts(table)[1]) == (words, output)
+    assert table.tokens.lines()[1] == words
+    assert texts(table)[1] == output
 
 
 @pytest.mark.parametrize(
@@ -147,10 +150,11 @@ def test_compressed_lists_are_read_whole_or_not_at_all(compress):
         table_of(data[:-40])
 
 
-def test_as_editors_save_it():
+def test_a_byte_order_mark_and_stray_white_space_are_ignored():
     clean = table_of([GOOD, GOOD.replace("a b", "é")])
     saved = table_of(f"\ufeff{GOOD} \r\n\r\n\t{GOOD.replace('a b', 'é').replace(' |', '  |')}")
-    assert (texts(saved), saved.features.of_row(1)) == (texts(clean), clean.features.of_row(1))
+    assert texts(saved) == texts(clean)
+    assert saved.features.of_row(1) == clean.features.of_row(1)
 
 
 def test_lines_that_end_in_a_carriage_return_alone():
@@ -192,8 +196,8 @@ def test_numbers_equal_pythons_to_the_last_bit():
         "4.9e-324",
     ]
     ends = np.cumsum([len(word) for word in words])
-    found = parse_floats("".join(words).encode(), np.append(0, ends[:-1]), ends)
-    assert found.tobytes() == np.array([float(word) for word in words]).tobytes()
+    parsed = parse_floats("".join(words).encode(), np.append(0, ends[:-1]), ends)
+    assert parsed.tobytes() == np.array([float(word) for word in words]).tobytes()
 
 
 def plain_parse(line):
@@ -204,46 +208,44 @@ def plain_parse(line):
             values = groups.setdefault(word[:-1], [])
         else:
             values.append(float(word))
-    named = {
-        label if len(v) == 1 else f"{label}[{i}]": x
-        for label, v in groups.items()
-        for i, x in enumerate(v)
-    }
-    return int(sentence), text, named, float(total)
+    features = {}
+    for label, values in groups.items():
+        for position, value in enumerate(values):
+            name = label if len(values) == 1 else f"{label}[{position}]"
+            features[name] = value
+    return int(sentence), text, features, float(total)
+
+
+def random_line(rng):
+    text = " ".join(rng.choices(["a", "ü", "|", "日本", "x=", "7"], k=rng.randrange(6)))
+    widths = {"A0": 1, "B0": 3}
+    for index in rng.sample(range(50), rng.randrange(3)):
+        widths[f"s_{index}"] = 1
+    words = []
+    for label, width in widths.items():
+        words.append(f"{label}=")
+        words += [random_number(rng) for _ in range(width)]
+    features = " ".join(words)
+    return f"{rng.randrange(40)} ||| {text} ||| {features} ||| {random_number(rng)} ||| 0-0 kept"
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_agrees_with_a_plain_parser_and_survives_writing(seed):
-    rng, lines = random.Random(seed), []
-    for _ in range(rng.choice([5, 3000])):
-        text = " ".join(rng.choices(["a", "ü", "|", "日本", "x=", "7"], k=rng.randrange(6)))
-        labels = [
-            ("A0", 1),
-            ("B0", 3),
-            *((f"s_{n}", 1) for n in rng.sample(range(50), rng.randrange(3))),
-        ]
-        field = " ".join(
-            f"{label}= " + " ".join(random_number(rng) for _ in range(size))
-            for label, size in labels
-        )
-        lines.append(
-            f"{rng.randrange(40)} ||| {text} ||| {field} ||| {random_number(rng)} ||| 0-0 kept"
-        )
+    rng = random.Random(seed)
+    lines = [random_line(rng) for _ in range(rng.choice([5, 3000]))]
     as_written = Reading(order="file")
-    table, added = table_of(lines, reading=as_written), np.array([rng.gauss(0, 1) for _ in lines])
+    table = table_of(lines, reading=as_written)
     sentences = np.repeat(np.arange(table.sentence_count), np.diff(table.offsets))
-    found = [
-        (sentences[r], text, table.features.of_row(r), table.totals[r])
-        for r, text in enumerate(texts(table))
-    ]
-    assert found == sorted(map(plain_parse, lines), key=lambda row: row[0])
+    features = [table.features.of_row(row) for row in range(len(table))]
+    parsed = list(zip(sentences, texts(table), features, table.totals, strict=True))
+    assert parsed == sorted(map(plain_parse, lines), key=lambda row: row[0])
 
+    added = np.array([rng.gauss(0, 1) for _ in lines])
     write_nbest(table.with_columns({"New0.x": added}), "again.gz")
     again = read_nbest("again.gz", reading=as_written)
     assert texts(again) == texts(table)
-    assert all(
-        again.features.of_row(r) == found[r][2] | {"New0.x": added[r]} for r in range(len(table))
-    )
+    for row in range(len(table)):
+        assert again.features.of_row(row) == features[row] | {"New0.x": added[row]}
     assert gzip.decompress(Path("again.gz").read_bytes()).count(b"||| 0-0 kept\n") == len(lines)
 
 
@@ -265,11 +267,10 @@ def test_merged_lists_keep_one_of_each_duplicate():
         ],
     )
     table = read_nbest(["a", "b"])
-    assert (texts(table), table.offsets.tolist()) == (["x", "y", "x", "x"], [0, 3, 4])
-    assert (table.decoder_ranks().tolist(), table.column("s_b").tolist()) == (
-        [0, 0, 1, 0],
-        [0, 0, 1, 0],
-    )
+    assert texts(table) == ["x", "y", "x", "x"]
+    assert table.offsets.tolist() == [0, 3, 4]
+    assert table.decoder_ranks().tolist() == [0, 0, 1, 0]
+    assert table.column("s_b").tolist() == [0, 0, 1, 0]
     with pytest.raises(InputError, match="1 sentences, but a has 2"):
         read_nbest(["a", write("c", ["0 ||| x ||| F= 1 ||| 0"])])
 
@@ -279,6 +280,6 @@ def test_a_depth_is_kept_with_the_weights(command):
     write("ref", ["a b c z"] * 2)
     assert len(table_of(Path("list").read_text(), reading=Reading(depth=2))) == 4
     assert command("rescore", "list", "--by", "F", "--depth", 2)[1] == "a b c y\n" * 2
-    command(*["tune", "list", "--ref", "ref", "--depth", "2", "--features", "F", "--fix", "F=1"])
+    command("tune", "list", "--ref", "ref", "--depth", "2", "--features", "F", "--fix", "F=1")
     assert command("rescore", "list")[1] == "a b c y\n" * 2
     assert command("rescore", "list", "--depth", 3)[1] == "a b c z\n" * 2

@@ -1,8 +1,13 @@
 import math
+import subprocess
+import sys
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
 
+from rescoring.formats.detection import detect_dialect
+from rescoring.formats.registry import DIALECTS, Dialect
 from tests.helpers import table_of, write
 from wikirescore import InputError, Reading, Weights, read_nbest, rescore, write_nbest
 
@@ -18,7 +23,7 @@ FAIRSEQ = [
     "Generate test with beam=5: BLEU4 = 6.26",
 ]
 TWO_EACH = Reading(per_sentence=2)
-DIALECTS = {
+EXAMPLES = {
     "sockeye": [
         '{"score": 0.6, "scores": [[0.6], [0.9]], "sentence_id": 1, '
         '"translation": "a", "translations": ["a", "b"]}',
@@ -41,11 +46,12 @@ DIALECTS = {
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", EXAMPLES)
 def test_each_is_recognised_and_higher_is_better(dialect, ending):
-    table = table_of(ending.join([*DIALECTS[dialect], "", "", ""]), reading=TWO_EACH)
+    table = table_of(ending.join([*EXAMPLES[dialect], "", "", ""]), reading=TWO_EACH)
     assert table.reading.format == dialect
-    assert (table.tokens.lines(), table.offsets.tolist()) == (list("abcd"), [0, 2, 4])
+    assert table.tokens.lines() == list("abcd")
+    assert table.offsets.tolist() == [0, 2, 4]
     assert table.totals.tolist() == [-0.6, -0.9, -0.1, -0.2]
 
 
@@ -71,11 +77,9 @@ def test_sockeyes_empty_output_never_wins_but_keeps_its_line():
 
 def test_plain_text_needs_a_group_size_that_fits():
     table = table_of(["a", "", "c ||| x", "d"], reading=Reading(per_sentence=2, format="plain"))
-    assert (table.tokens.lines(), table.names, table.totals) == (
-        ["a", "", "c ||| x", "d"],
-        (),
-        None,
-    )
+    assert table.tokens.lines() == ["a", "", "c ||| x", "d"]
+    assert table.names == ()
+    assert table.totals is None
     with pytest.raises(InputError, match="--per-sentence"):
         table_of(["a", "b"])
     with pytest.raises(InputError, match="3 lines do not make groups of 2"):
@@ -93,16 +97,14 @@ def test_unknown_fields_are_written_back():
 
 
 def test_ids_from_one_are_settled_by_the_source_or_a_flag(caplog):
-    lines, weights = ["1 ||| a ||| F= 0", "2 ||| b ||| F= 0"], Weights({"F": 1})
+    lines = ["1 ||| a ||| F= 0", "2 ||| b ||| F= 0"]
+    weights = Weights({"F": 1})
 
     def output(**options):
         return rescore(table_of(lines, **options), weights).translations
 
-    assert (
-        output(source=write("two", ["x", "y", ""]))
-        == output(reading=Reading(first_id=1))
-        == ["a", "b"]
-    )
+    assert output(source=write("two", ["x", "y", ""])) == ["a", "b"]
+    assert output(reading=Reading(first_id=1)) == ["a", "b"]
     assert not caplog.text
     assert output(source=write("three", ["w", "x", "y"])) == ["", "a", "b"]
     assert output(reading=Reading(first_id=0)) == ["", "a", "b"]
@@ -153,7 +155,8 @@ def test_a_score_that_marian_scorer_put_in_the_third_field(third):
     ],
 )
 def test_scores_beside_the_hypotheses(line, totals, caplog):
-    assert table_of([line]).totals.tolist() == totals and not caplog.text
+    assert table_of([line]).totals.tolist() == totals
+    assert not caplog.text
 
 
 def test_an_unused_number_is_named_and_a_missing_score_refused(caplog):
@@ -163,3 +166,34 @@ def test_an_unused_number_is_named_and_a_missing_score_refused(caplog):
         table_of(
             [f'{{"id": 0, "text": "a"{end}}}' for end in (', "score": -1', "", ', "score": -2')]
         )
+
+
+def test_every_dialect_has_help_and_a_reader():
+    for dialect in DIALECTS.values():
+        assert dialect.help
+        assert callable(resolve_name(dialect.reader))
+
+
+@pytest.mark.parametrize(
+    ("line", "pattern", "builtin"),
+    [
+        ("seg7\ta house\t-0.5", r"seg\d+\t", "opennmt"),
+        ('{"utterance": 7}', r'\{"utterance"', "jsonl"),
+        ("7 ||| a ||| <s> ||| -1", r".*\| <s> \|", "moses"),
+        ("<7> a house", r"<\d+> ", "plain"),
+    ],
+)
+def test_a_dialect_appended_last_is_detected_before_broader_ones(
+    monkeypatch, line, pattern, builtin
+):
+    assert detect_dialect(line.encode(), None) == builtin
+    monkeypatch.setitem(DIALECTS, "new", Dialect("a new dialect", "new:read", pattern))
+    assert detect_dialect(line.encode(), None) == "new"
+    for name, lines in EXAMPLES.items():
+        assert detect_dialect("\n".join(lines).encode(), None) == name
+
+
+def test_the_registry_imports_nothing_slow():
+    script = "import sys, rescoring.formats.registry; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"numpy", "numba", "rescoring.settings"} & set(modules)

@@ -13,12 +13,15 @@ VALUES = {"F": 1, "s_a": -1, "decoder rank": 0.7, "word count": 0.2}
 def lines(monkeypatch):
     monkeypatch.setattr(shortlist, "BLOCK_BYTES", 300)
     rng = random.Random(0)
-    return [
-        f"{n} ||| {'w ' * rng.randrange(4)}{rank} ||| "
-        f"F= {rng.randrange(3)}{' s_a= 1' * (rank % 3 == 1)} ||| 0"
-        for n in range(1, 60)
-        for rank in range(rng.choice([0, 1, 5, 40]))
-    ]
+    lines = []
+    for sentence in range(1, 60):
+        for rank in range(rng.choice([0, 1, 5, 40])):
+            text = "w " * rng.randrange(4) + str(rank)
+            features = f"F= {rng.randrange(3)}"
+            if rank % 3 == 1:
+                features += " s_a= 1"
+            lines.append(f"{sentence} ||| {text} ||| {features} ||| 0")
+    return lines
 
 
 def shortlisted(lines):
@@ -26,20 +29,18 @@ def shortlisted(lines):
 
 
 def test_gives_the_whole_lists_results(lines, command):
-    table, weights = (
-        shortlisted(["\ufeff" + lines[0], *(f"{line}\r\n" for line in lines[1:])]),
-        Weights(VALUES, frozenset(["s_a"]), reading=Reading(first_id=1)),
-    )
-    short, whole = rescore(table, weights), rescore("list", weights)
+    table = shortlisted(["\ufeff" + lines[0], *(f"{line}\r\n" for line in lines[1:])])
     assert len(table) < len(lines) / 4
-    assert (short.translations, short.changes()) == (whole.translations, whole.changes())
+    weights = Weights(VALUES, frozenset(["s_a"]), reading=Reading(first_id=1))
+    short = rescore(table, weights)
+    whole = rescore("list", weights)
+    assert short.translations == whole.translations
+    assert short.changes() == whole.changes()
+
     weights.save("weights.json")
-    assert (
-        command("rescore", "list", "--source", write("source", ["x"] * (table.sentence_count - 1)))[
-            1
-        ].split("\n")[:-1]
-        == whole.translations
-    )
+    source = write("source", ["x"] * (table.sentence_count - 1))
+    output = command("rescore", "list", "--source", source)[1]
+    assert output.split("\n")[:-1] == whole.translations
 
 
 @pytest.mark.parametrize(

@@ -58,11 +58,10 @@ def test_a_list_may_lack_a_sparse_feature_but_no_other():
 
 
 def test_saving_changes_nothing_and_keeps_the_previous_file():
-    first, second = (
-        Weights({"a": 0.1 + 0.2, "s_1": -1e-300}, frozenset(["s_1"])),
-        Weights({"a": 2.0}),
-    )
+    first = Weights({"a": 0.1 + 0.2, "s_1": -1e-300}, frozenset(["s_1"]))
+    second = Weights({"a": 2.0})
     first.save("weights.json")
     second.save("weights.json")
-    assert (Weights.load("weights.previous.json"), Weights.load("weights.json")) == (first, second)
+    assert Weights.load("weights.previous.json") == first
+    assert Weights.load("weights.json") == second
     assert len(list(Path().iterdir())) == 2

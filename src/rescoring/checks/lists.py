@@ -5,29 +5,37 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rescoring.arrays import group_ids
-from rescoring.checks.problems import Finding, inferred
-from rescoring.checks.similarity import CLEARLY_ALIKE, Pairs, sample
+from rescoring.checks.problems import Finding, heuristic_error
+from rescoring.checks.similarity import CLEAR_MARGIN, PairSimilarities, sample_indices
 from rescoring.formats.order import is_alphabetical
 from rescoring.nbest.table import Table
 
 MIN_ORDER_PAIRS = 100
+MIN_SHUFFLED_FRACTION = 0.3  # of the steps between ids that go up, and of those that go down
 MIN_SOURCE_SENTENCES = 50
+MIN_LOG_LENGTH_STD = 0.25  # lengths that vary less show no correlation
 MIN_LENGTH_CORRELATION = 0.3  # real translations have 0.8 or more
+SHOWN_IDS = 5
 
 
 def list_problems(table: Table, needs_order: bool) -> Iterator[Finding]:
-    """Of a list that is about to be used. `needs_order`: whether its first choices matter."""
+    """Yield the problems of a `table` that is about to be used.
+
+    `needs_order` says whether the decoder's 1-best matters, as it does for a baseline.
+    """
     starts, ends = table.hypotheses.text
     if not (ends > starts).any():
-        yield Finding(f"{table.path}: every hypothesis is empty; check the decoder's output", True)
-    yield from _missing_sentences(table)
+        yield Finding(
+            f"{table.path}: every hypothesis is empty; check the decoder's output", is_fatal=True
+        )
+    yield from _check_missing_sentences(table)
     if needs_order and table.totals is None and table.ranks is None:
-        yield from _lost_order(table)
+        yield from _check_line_order(table)
     yield from source_problems(table)
 
 
 def merge_problems(tables: Sequence[Table]) -> Iterator[Finding]:
-    """Of lists that should hold the same sentences."""
+    """Yield a problem for each of the `tables` that has other sentences than the first."""
     first = tables[0]
     for table in tables[1:]:
         if table.sentence_count != first.sentence_count:
@@ -37,75 +45,89 @@ def merge_problems(tables: Sequence[Table]) -> Iterator[Finding]:
                 is_fatal=True,
             )
         elif not table.hypotheses.given.trusted:
-            chosen = sample(table.sentence_count)
-            texts = (each.texts(each.first_choices()[chosen]) for each in (first, table))
-            if Pairs.of(*texts).are_unrelated:
-                yield inferred(
+            similarities = PairSimilarities.compute(_sample_1best(first), _sample_1best(table))
+            if similarities.are_unrelated:
+                yield heuristic_error(
                     f"{table.path}: does not translate the same sentences as {first.path}; to use "
                     "one after the other, join them with cat, and give --shards"
                 )
 
 
-def have_same_sentences(one: Table, other: Table) -> bool:
-    """Whether two lists plainly translate the same text."""
-    if one.sentence_count != other.sentence_count:
+def have_same_sentences(first: Table, second: Table) -> bool:
+    """Whether the lists `first` and `second` plainly translate the same text."""
+    if first.sentence_count != second.sentence_count:
         return False
-    chosen = sample(one.sentence_count)
-    texts = [table.texts(table.first_choices()[chosen]) for table in (one, other)]
-    return texts[0] == texts[1] or Pairs.of(*texts).lead > 2 * CLEARLY_ALIKE
+    first_texts = _sample_1best(first)
+    second_texts = _sample_1best(second)
+    if first_texts == second_texts:
+        return True
+    return PairSimilarities.compute(first_texts, second_texts).margin > 2 * CLEAR_MARGIN
 
 
-def _missing_sentences(table: Table) -> Iterator[Finding]:
+def source_problems(table: Table) -> Iterator[Finding]:
+    """Yield a problem if the source text of `table` is not what its hypotheses translate.
+
+    In any two languages, a long sentence has a long translation.
+    """
+    if table.sources is None or table.hypotheses.given.trusted:
+        return
+    sources = [table.sources[sentence] for sentence in sample_indices(table.sentence_count)]
+    translations = _sample_1best(table)
+    lengths = np.array([list(map(len, sources)), list(map(len, translations))])
+    log_lengths = np.log(lengths[:, lengths.all(axis=0)])
+    if log_lengths.shape[1] < MIN_SOURCE_SENTENCES:
+        return
+    if log_lengths.std(axis=1).min() < MIN_LOG_LENGTH_STD:
+        return
+    is_uncorrelated = np.corrcoef(log_lengths)[0, 1] < MIN_LENGTH_CORRELATION
+    if is_uncorrelated and PairSimilarities.compute(sources, translations).are_unrelated:
+        yield heuristic_error(
+            f"{table.path}: the --source lines do not seem to be its sentences, in its order; "
+            "give the text that was translated"
+        )
+
+
+def _sample_1best(table: Table) -> list[str]:
+    return table.texts(table.first_choices()[sample_indices(table.sentence_count)])
+
+
+def _check_missing_sentences(table: Table) -> Iterator[Finding]:
     missing = np.flatnonzero(np.diff(table.offsets) == 0)
     if not len(missing):
         return
     first_id = table.reading.first_id
-    if first_id is None and missing[0] == 0 and 1 not in missing[:2]:
+    starts_at_one = missing[0] == 0 and 1 not in missing[:2]
+    if first_id is None and starts_at_one:
         yield Finding(
             f"{table.path}: its ids start at 1; if it counts from 1, give --first-id 1, and if "
             "sentence 0 is missing, give --first-id 0",
             is_fatal=True,
         )
         return
-    ids = ", ".join(map(str, missing[:5] + (first_id or 0))) + ", ..." * (len(missing) > 5)
+    ids = ", ".join(map(str, missing[:SHOWN_IDS] + (first_id or 0)))
+    if len(missing) > SHOWN_IDS:
+        ids += ", ..."
     yield Finding(
         f"{table.path}: {len(missing)} sentence(s) have no hypotheses, and get an empty line "
         f"(id {ids})"
     )
 
 
-def _lost_order(table: Table) -> Iterator[Finding]:
+def _check_line_order(table: Table) -> Iterator[Finding]:
     """Without totals, only the order of the lines shows what the decoder chose."""
     if table.hypotheses.given.order == "file":
         return
     sentences = group_ids(table.offsets)
-    ids = sentences[np.argsort(table.hypotheses.lines[0], stable=True)]
-    steps = np.diff(ids)
-    is_shuffled = len(steps) >= MIN_ORDER_PAIRS and len(ids) > 1.5 * table.sentence_count
-    is_shuffled = is_shuffled and min((steps < 0).mean(), (steps > 0).mean()) > 0.3
-    if is_shuffled or is_alphabetical(table, np.flatnonzero(np.diff(sentences) == 0)):
-        state = "shuffled" if is_shuffled else "sorted by their text"
-        yield Finding(
-            f"{table.path}: has no totals, and its lines seem {state}, so nothing shows what the "
-            "decoder chose; use the list as the decoder wrote it, or give --order file",
-            is_fatal=True,
-        )
-
-
-def source_problems(table: Table) -> Iterator[Finding]:
-    """Of a list's source text. In any two languages, a long sentence has a long translation."""
-    sources = table.sources
-    if sources is None or table.hypotheses.given.trusted:
+    id_steps = np.diff(sentences[np.argsort(table.hypotheses.lines[0], stable=True)])
+    can_tell = len(id_steps) >= MIN_ORDER_PAIRS and len(table) > 1.5 * table.sentence_count
+    if can_tell and min((id_steps < 0).mean(), (id_steps > 0).mean()) > MIN_SHUFFLED_FRACTION:
+        state = "shuffled"
+    elif is_alphabetical(table, np.flatnonzero(np.diff(sentences) == 0)):
+        state = "sorted by their text"
+    else:
         return
-    chosen = sample(table.sentence_count)
-    texts = table.texts(table.first_choices()[chosen])
-    lines = [sources[sentence] for sentence in chosen]
-    lengths = np.array([[len(text) for text in side] for side in (lines, texts)])
-    lengths = np.log(lengths[:, lengths.all(0)])
-    if lengths.shape[1] < MIN_SOURCE_SENTENCES or lengths.std(1).min() < 0.25:
-        return
-    if np.corrcoef(lengths)[0, 1] < MIN_LENGTH_CORRELATION and Pairs.of(lines, texts).are_unrelated:
-        yield inferred(
-            f"{table.path}: the --source lines do not seem to be its sentences, in its order; "
-            "give the text that was translated"
-        )
+    yield Finding(
+        f"{table.path}: has no totals, and its lines seem {state}, so nothing shows what the "
+        "decoder chose; use the list as the decoder wrote it, or give --order file",
+        is_fatal=True,
+    )

@@ -6,134 +6,171 @@ from itertools import combinations
 import numpy as np
 
 from rescoring.arrays import Ints, group_ids
-from rescoring.checks.problems import Finding, inferred
-from rescoring.checks.similarity import CLEARLY_ALIKE, MIN_SENTENCES, Pairs, sample, units
-from rescoring.formats.dialects import WITHOUT_IDS
+from rescoring.checks.problems import Finding, heuristic_error
+from rescoring.checks.similarity import (
+    CLEAR_MARGIN,
+    MIN_SENTENCES,
+    PairSimilarities,
+    sample_indices,
+    word_stems,
+)
+from rescoring.formats.registry import DIALECTS
 from rescoring.nbest.table import Table
 
 MIN_SHARD_SENTENCES = 2
-SAMPLED_SENTENCES, SAMPLED_ROWS = 40, 8
-MIN_UNITS = 5  # shorter hypotheses of one sentence may share nothing
-NEAR, FAR = 0.4, 0.15  # shares of their stems that two hypotheses have in common
+SAMPLED_SENTENCES = 40
+SAMPLED_ROWS = 8
+MIN_STEMS = 5  # shorter hypotheses of one sentence may share nothing
+# Jaccard similarities of two hypotheses' stems.
+SAME_SENTENCE_JACCARD = 0.4
+OTHER_SENTENCE_JACCARD = 0.15
+MAX_TWO_CLUSTER_FRACTION = 0.4  # of the sampled sentences
 
 
 def reading_problems(table: Table) -> Iterator[Finding]:
-    """Of a file that has just been read: whether its lines were grouped rightly."""
+    """Yield the signs that the lines of a newly read `table` were grouped wrongly, or cut off."""
     given = table.hypotheses.given
     if given.trusted:
         return
-    if table.reading.format in WITHOUT_IDS:
-        yield from _one_system_after_another(table)
-    if table.reading.format in WITHOUT_IDS and not given.per_sentence:
-        yield from _other_group_size(table)
-    yield from _cut_off_total(table)
-    yield from _mixed_shards(table)
-    yield from _two_sentences_an_id(table)
+    dialect = table.reading.format
+    if dialect and not DIALECTS[dialect].has_ids:
+        yield from _check_concatenated_systems(table)
+        if not given.per_sentence:
+            yield from _check_group_size(table)
+    yield from _check_truncated_total(table)
+    yield from _check_concatenated_shards(table)
+    yield from _check_sorted_shards(table)
 
 
-def _pairs(table: Table, left: Ints, right: Ints) -> Pairs:
-    chosen = sample(len(left))
-    return Pairs.of(table.texts(left[chosen]), table.texts(right[chosen]))
+def _compare_rows(table: Table, left: Ints, right: Ints) -> PairSimilarities:
+    sample = sample_indices(len(left))
+    return PairSimilarities.compute(table.texts(left[sample]), table.texts(right[sample]))
 
 
-def _mixed_shards(table: Table) -> Iterator[Finding]:
+def _are_sentences_contiguous(table: Table) -> bool:
+    """Whether each sentence's lines are together in the file."""
+    line_numbers = table.hypotheses.line_numbers
+    starts = table.sentence_starts()
+    first_lines = np.minimum.reduceat(line_numbers, starts)
+    last_lines = np.maximum.reduceat(line_numbers, starts)
+    order = np.argsort(first_lines)
+    return bool((first_lines[order][1:] >= last_lines[order][:-1]).all())
+
+
+def _check_concatenated_shards(table: Table) -> Iterator[Finding]:
     """An id that comes back later in the file must bring more translations of the same sentence."""
-    lines = table.hypotheses.line_numbers
-    filled = table.offsets[:-1][np.diff(table.offsets) > 0]
-    lasts = np.maximum.reduceat(lines, filled)
-    firsts = np.minimum.reduceat(lines, filled)
-    order = np.argsort(firsts)
-    if (firsts[order][1:] >= lasts[order][:-1]).all():
+    if _are_sentences_contiguous(table):
         return
+    # A run is a stretch of consecutive lines with one id.
     rows = np.argsort(table.hypotheses.lines[0])
     ids = group_ids(table.offsets)[rows]
-    is_start = np.append(True, np.diff(ids) != 0)
-    starts = rows[is_start]
-    by_id = np.argsort(ids[is_start], stable=True)
-    returns = np.flatnonzero(np.diff(ids[is_start][by_id]) == 0)
-    across = _pairs(table, starts[by_id][returns], starts[by_id][returns + 1])
-    followers = np.flatnonzero(~is_start)
-    within = _pairs(table, rows[followers - 1], rows[followers])
-    is_mixed = across.are_unrelated and (within.beats_chance or not len(within))
-    if len(across) >= MIN_SHARD_SENTENCES and within.lead > CLEARLY_ALIKE:
-        is_mixed |= across.lead < 0.5 * within.lead
-    if is_mixed:
-        line = lines[starts[by_id][returns + 1]].min()
-        yield inferred(
-            f"{table.path}:{line}: the ids start again, with other sentences; if the file is "
-            "several shards that each count from the start, give --shards"
+    starts_run = np.append(True, np.diff(ids) != 0)
+    run_ids = ids[starts_run]
+    by_id = np.argsort(run_ids, stable=True)
+    run_rows = rows[starts_run][by_id]
+    repeats = np.flatnonzero(np.diff(run_ids[by_id]) == 0)
+    returning_rows = run_rows[repeats + 1]
+    across_runs = _compare_rows(table, run_rows[repeats], returning_rows)
+    continuing = np.flatnonzero(~starts_run)
+    within_runs = _compare_rows(table, rows[continuing - 1], rows[continuing])
+
+    are_unrelated = across_runs.are_unrelated and (
+        within_runs.is_significant or not len(within_runs)
+    )
+    are_less_alike = (
+        len(across_runs) >= MIN_SHARD_SENTENCES
+        and within_runs.margin > CLEAR_MARGIN
+        and across_runs.margin < 0.5 * within_runs.margin
+    )
+    if are_unrelated or are_less_alike:
+        line_number = table.hypotheses.line_numbers[returning_rows].min()
+        yield heuristic_error(
+            f"{table.path}:{line_number}: the ids start again, with other sentences; if the file "
+            "is several shards that each count from the start, give --shards"
         )
 
 
-def _two_sentences_an_id(table: Table) -> Iterator[Finding]:
-    """Shards that were joined and then sorted leave each id with two families of hypotheses."""
+def _check_sorted_shards(table: Table) -> Iterator[Finding]:
+    """Shards that were joined and then sorted leave each id with two clusters of hypotheses."""
     sentences = np.flatnonzero(np.diff(table.offsets) >= 4)
     sentences = sentences[:: 1 + len(sentences) // SAMPLED_SENTENCES]
-    verdicts = []
+    is_split = []
     for start, stop in zip(table.offsets[sentences], table.offsets[sentences + 1], strict=True):
         rows = np.unique(np.linspace(start, stop - 1, SAMPLED_ROWS).astype(np.int64))
-        bags = [set(units(text)) for text in table.texts(rows)]
-        if min(map(len, bags)) >= MIN_UNITS:
-            verdicts.append(_has_two_families(bags))
-    if len(verdicts) >= MIN_SENTENCES and np.mean(verdicts) > 0.4:
-        yield inferred(
+        stem_sets = [set(word_stems(text)) for text in table.texts(rows)]
+        if min(map(len, stem_sets)) >= MIN_STEMS:
+            is_split.append(_has_two_clusters(stem_sets))
+    if len(is_split) >= MIN_SENTENCES and np.mean(is_split) > MAX_TWO_CLUSTER_FRACTION:
+        yield heuristic_error(
             f"{table.path}: many ids hold translations of two different sentences, as when shards "
             "are joined and sorted; join them unsorted, and give --shards"
         )
 
 
-def _has_two_families(bags: list[set[str]]) -> bool:
-    def shared(a: set[str], b: set[str]) -> float:
-        return len(a & b) / len(a | b)
+def _has_two_clusters(stem_sets: list[set[str]]) -> bool:
+    """Whether the first set has a near neighbour, and two that are far from it are near too."""
+    first, *others = stem_sets
+    if not any(_jaccard(first, stems) > SAME_SENTENCE_JACCARD for stems in others):
+        return False
+    distant = [stems for stems in others if _jaccard(first, stems) < OTHER_SENTENCE_JACCARD]
+    return any(_jaccard(*pair) > SAME_SENTENCE_JACCARD for pair in combinations(distant, 2))
 
-    first, *others = bags
-    far = [bag for bag in others if shared(first, bag) < FAR]
-    has_kin = any(shared(first, bag) > NEAR for bag in others)
-    return has_kin and any(shared(a, b) > NEAR for a, b in combinations(far, 2))
+
+def _jaccard(left: set[str], right: set[str]) -> float:
+    return len(left & right) / len(left | right)
 
 
-def _one_system_after_another(table: Table) -> Iterator[Finding]:
+def _check_concatenated_systems(table: Table) -> Iterator[Finding]:
     """Files that were joined with cat have a sentence's lines far apart, and not side by side."""
     size = table.reading.per_sentence or 1
-    count = table.sentence_count
     if size < 2:
         return
     rows = np.argsort(table.hypotheses.lines[0])
-    neighbours = _pairs(table, rows[::size], rows[1::size])
-    if len(neighbours) < MIN_SENTENCES or neighbours.lead > CLEARLY_ALIKE / 2:
+    neighbours = _compare_rows(table, rows[::size], rows[1::size])
+    if len(neighbours) < MIN_SENTENCES or neighbours.margin > CLEAR_MARGIN / 2:
         return
-    if _pairs(table, rows[:count], rows[count : 2 * count]).lead > CLEARLY_ALIKE:
-        yield inferred(
+    count = table.sentence_count
+    if _compare_rows(table, rows[:count], rows[count : 2 * count]).margin > CLEAR_MARGIN:
+        yield heuristic_error(
             f"{table.path}: holds one system's lines after another's, but each sentence's "
             "must be together; join the files with paste -d '\\n'"
         )
 
 
-def _cut_off_total(table: Table) -> Iterator[Finding]:
+def _check_truncated_total(table: Table) -> Iterator[Finding]:
     """A file that ends inside its last total can make that line the best of an ordered list."""
-    rows = table.hypotheses
-    if table.totals is None or rows.total[1].max() < len(rows.data) or table.sentence_count < 2:
+    hypotheses = table.hypotheses
+    total_ends = hypotheses.total[1]
+    file_end = len(hypotheses.data)
+    if table.totals is None or total_ends.max() < file_end or table.sentence_count < 2:
         return
-    moved = np.flatnonzero(np.diff(rows.lines[0]) < 0)
-    if len(moved) == 1 and rows.total[1, moved[0]] == len(rows.data):
-        yield inferred(
-            f"{table.path}:{rows.line_numbers[moved[0]]}: has no line end, and its total is out "
-            "of order, so the file seems cut off; copy it again"
+    moved_rows = np.flatnonzero(np.diff(hypotheses.lines[0]) < 0)
+    if len(moved_rows) == 1 and total_ends[moved_rows[0]] == file_end:
+        line_number = hypotheses.line_numbers[moved_rows[0]]
+        yield heuristic_error(
+            f"{table.path}:{line_number}: has no line end, and its total is out of order, so the "
+            "file seems cut off; copy it again"
         )
 
 
-def _other_group_size(table: Table) -> Iterator[Finding]:
+def _check_group_size(table: Table) -> Iterator[Finding]:
     """With the tuning list's group size, neighbours must be alike within groups and not across."""
-    size = table.reading.per_sentence or 1
-    rows = np.argsort(table.hypotheses.lines[0])
     if table.sentence_count < 2:
         return
-    starts = np.arange(0, len(rows) - size, size)
-    places = np.union1d(np.flatnonzero(size % np.arange(1, size + 1) == 0), [0])
-    leads = [_pairs(table, rows[starts + p], rows[starts + p + 1]).lead for p in places.tolist()]
-    *within, across = leads
-    best = max(leads)
-    if best > CLEARLY_ALIKE and (across > 0.3 * best or min(within, default=best) < 0.2 * best):
+    size = table.reading.per_sentence or 1
+    rows = np.argsort(table.hypotheses.lines[0])
+    group_starts = np.arange(0, len(rows) - size, size)
+    # A smaller true group would end at a divisor of the size. The last divisor ends this group.
+    divisors = [divisor for divisor in range(1, size + 1) if size % divisor == 0]
+    margins = []
+    for divisor in divisors:
+        next_lines = group_starts + divisor
+        margins.append(_compare_rows(table, rows[next_lines - 1], rows[next_lines]).margin)
+    *within_groups, across_groups = margins
+    best = max(margins)
+    continues_across = across_groups > 0.3 * best
+    breaks_within = min(within_groups, default=best) < 0.2 * best
+    if best > CLEAR_MARGIN and (continues_across or breaks_within):
         yield Finding(
             f"{table.path}: does not seem to have {size} lines a sentence, as the tuning list had; "
             "give --per-sentence N",

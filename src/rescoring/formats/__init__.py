@@ -1,1 +1,1 @@
-"""Readers and writers of n-best lists and of other tools' weights."""
+"""Reading and writing n-best lists. `registry.py` lists the dialects."""

@@ -1,8 +1,6 @@
-"""Recognising a list's dialect, and reading it."""
+"""Reading an n-best list in any dialect into a table."""
 
-import re
 from dataclasses import replace
-from itertools import islice
 from pkgutil import resolve_name
 
 import msgspec
@@ -10,111 +8,98 @@ import numpy as np
 
 from rescoring.arrays import group_ids, offsets_from_lengths
 from rescoring.errors import InputError
-from rescoring.formats import moses, unlabelled
-from rescoring.formats.order import in_file_order, with_order
-from rescoring.formats.records import read_records
+from rescoring.formats.detection import NON_BLANK_LINE, detect_dialect
+from rescoring.formats.order import restore_file_order, with_order
+from rescoring.formats.readers.moses import LAYOUT
+from rescoring.formats.records import table_from_records
+from rescoring.formats.registry import DIALECTS, Dialect
 from rescoring.formats.rows import MAX_SENTENCE_ID
+from rescoring.formats.unlabelled import is_unlabelled, resolve_costs
 from rescoring.nbest.table import Table
-from rescoring.settings import RECORD_READERS, Reading
+from rescoring.settings import Reading
 from rescoring.storage.files import AnyPath, read_utf8
-
-NUMBER = rb"-?(?:[\d.]++(?:e[-+]?\d++)?|inf|nan)"
-# The first pattern that half the opening lines match names the dialect.
-SHAPES = {
-    "sockeye": re.compile(rb'\{.*"translations?"\s*:'),
-    "jsonl": re.compile(rb'\{\s*"'),
-    "moses": re.compile(rb"\d++\s*+\|\|\|.*\|\|\|"),
-    "ctranslate2": re.compile(NUMBER + rb" \|\|\|"),
-    "opennmt": re.compile(rb"(?:.*\t)?" + NUMBER + rb"$"),
-}
-WITHOUT_IDS = ("ctranslate2", "opennmt", "plain")
-FILLED_LINE, OPENING_LINES = re.compile(rb"\S[^\n]*"), 25
-FAIRSEQ = re.compile(rb"^H-\d+\t", re.MULTILINE)
 
 
 def read_nbest(
-    path: AnyPath, reading: Reading | None = None, usual: Reading | None = None
+    path: AnyPath, reading: Reading | None = None, fallback: Reading | None = None
 ) -> Table:
-    """Read a list. Where the file leaves a doubt, `usual` (how a like list was read) settles it."""
-    return parse_nbest(str(path), read_utf8(path), reading or Reading(), usual or Reading())
+    """Read one n-best file.
+
+    Args:
+        path: The file, which may be compressed.
+        reading: The user's settings. Those left at None are inferred from the file.
+        fallback: How a similar list, such as the tuning list, was read. It decides wherever the
+            file is ambiguous.
+
+    Returns:
+        The table, with each sentence's hypotheses in the decoder's order.
+    """
+    return parse_nbest(str(path), read_utf8(path), reading or Reading(), fallback or Reading())
 
 
-def parse_nbest(path: str, data: bytes, given: Reading, usual: Reading) -> Table:
-    """Like read_nbest, from the file's bytes."""
-    opening = [line[0].strip() for line in islice(FILLED_LINE.finditer(data), OPENING_LINES)]
-    if not opening:
-        raise InputError(f"{path}: empty; expected lines like '{moses.LAYOUT}'")
-    dialect = given.format or _recognise(data, opening, usual)
+def parse_nbest(path: str, data: bytes, given: Reading, fallback: Reading) -> Table:
+    """Like `read_nbest`, but from the file's bytes, `data`, and the user's settings, `given`."""
+    if not NON_BLANK_LINE.search(data):
+        raise InputError(f"{path}: empty; expected lines like '{LAYOUT}'")
+    name = given.format or detect_dialect(data, fallback.format)
+    dialect = DIALECTS[name]
     per_sentence = given.per_sentence
-    if dialect == usual.format:
-        per_sentence = per_sentence or usual.per_sentence
-    if dialect in RECORD_READERS:
-        lines = data.decode().removesuffix("\n").split("\n")
-        records = resolve_name(RECORD_READERS[dialect])(path, lines, per_sentence)
-        table = read_records(path, records, given.first_id or 0)
-    else:
-        table = moses.read_moses(path, data, opening, given.first_id or 0)
+    if name == fallback.format:
+        per_sentence = per_sentence or fallback.per_sentence
+
+    table = _run_reader(dialect, path, data, per_sentence, first_id=given.first_id or 0)
     if given.shards:
-        table = _joined_shards(table)
-    found = msgspec.structs.replace(
-        given, format=dialect, per_sentence=per_sentence, costs=None, depth=None
+        table = _renumber_shards(table)
+    reading = msgspec.structs.replace(
+        given, format=name, per_sentence=per_sentence, costs=None, depth=None
     )
     table = replace(
-        table, hypotheses=replace(table.hypotheses, given=given, usual=usual), reading=found
+        table, hypotheses=replace(table.hypotheses, given=given, usual=fallback), reading=reading
     )
-    if dialect not in RECORD_READERS and unlabelled.is_unlabelled(table):
-        table = unlabelled.interpreted(table, given, usual)
+    if dialect.has_moses_layout and is_unlabelled(table):
+        table = resolve_costs(table, given, fallback)
     elif given.costs:
         raise InputError(f"{path}: --costs is only for lists whose scores have no labels")
-    return with_order(table, given.order, usual.order)
+    return with_order(table, given.order, fallback.order)
 
 
-def read_like(table: Table, usual: Reading) -> Table:
-    """A table as it would be if `usual` had settled its doubts when it was read."""
+def read_like(table: Table, fallback: Reading) -> Table:
+    """Return `table` as it would be if it had been read with this `fallback`."""
     given = table.hypotheses.given
-    if table.hypotheses.usual == usual or usual == Reading():
+    if table.hypotheses.usual == fallback or fallback == Reading():
         return table
-    table = replace(table, hypotheses=replace(table.hypotheses, usual=usual))
+    table = replace(table, hypotheses=replace(table.hypotheses, usual=fallback))
     if table.ranks is not None:  # merged lists have no totals, and no file order
         return table
     if table.reading.costs is not None:
-        table = unlabelled.interpreted(in_file_order(table), given, usual)
-    elif usual.order == "file":
-        table = in_file_order(table)
+        table = resolve_costs(restore_file_order(table), given, fallback)
+    elif fallback.order == "file":
+        table = restore_file_order(table)
     else:
         return table
-    return with_order(table, given.order, usual.order)
+    return with_order(table, given.order, fallback.order)
 
 
-def _recognise(data: bytes, opening: list[bytes], usual: Reading) -> str:
-    if not SHAPES["moses"].match(opening[0]) and FAIRSEQ.search(data, 0, 1 << 20):
-        return "fairseq-ln" if usual.format == "fairseq-ln" else "fairseq"
-    found = _by_shape(opening)
-    # Any line can be plain text, so its shape is no evidence against the tuning list's dialect.
-    return "plain" if usual.format == "plain" and found in WITHOUT_IDS else found
+def _run_reader(
+    dialect: Dialect, path: str, data: bytes, per_sentence: int | None, first_id: int
+) -> Table:
+    reader = resolve_name(dialect.reader)
+    if dialect.has_moses_layout:
+        return reader(path, data, first_id)
+    lines = data.decode().removesuffix("\n").split("\n")
+    return table_from_records(path, reader(path, lines, per_sentence), first_id)
 
 
-def _by_shape(opening: list[bytes]) -> str:
-    def fits_most(shape: re.Pattern[bytes]) -> bool:
-        return 2 * sum(bool(shape.match(line)) for line in opening) >= len(opening)
-
-    for dialect, shape in SHAPES.items():
-        if fits_most(shape):
-            is_id = dialect == "ctranslate2" and fits_most(re.compile(rb"\d+ \|"))
-            has_later_ids = any(re.match(rb"[1-9]\d* \|", line) for line in opening)
-            return "moses" if is_id and has_later_ids else dialect
-    return "moses" if fits_most(re.compile(rb".*\|\|\|")) else "plain"
-
-
-def _joined_shards(table: Table) -> Table:
-    """Wherever the ids start again, they are made to go on counting."""
-    in_file = np.argsort(table.hypotheses.lines[0])
-    ids = group_ids(table.offsets)[in_file]
+def _renumber_shards(table: Table) -> Table:
+    """Wherever the sentence ids start again, make them go on counting."""
+    file_order = np.argsort(table.hypotheses.lines[0])
+    ids = group_ids(table.offsets)[file_order]
     restarts = np.flatnonzero(np.diff(ids) < 0) + 1
-    first = ids.min() if ids.min() == 1 else 0
+    first_id = 1 if ids.min() == 1 else 0
     shifts = np.zeros(len(ids), np.int64)
-    shifts[restarts] = ids[restarts - 1] + 1 - first
+    shifts[restarts] = ids[restarts - 1] + 1 - first_id
     ids = ids + shifts.cumsum()
-    if ids[-1] > MAX_SENTENCE_ID or (len(restarts) > 1 and 4 * len(restarts) > len(ids)):
+    seems_shuffled = len(restarts) > 1 and 4 * len(restarts) > len(ids)
+    if ids[-1] > MAX_SENTENCE_ID or seems_shuffled:
         raise InputError(f"{table.path}: --shards needs each shard's sentences in order")
-    return replace(table.reordered(in_file), offsets=offsets_from_lengths(np.bincount(ids)))
+    return replace(table.reordered(file_order), offsets=offsets_from_lengths(np.bincount(ids)))

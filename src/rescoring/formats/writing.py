@@ -1,19 +1,30 @@
-"""Writing a table as a list again. Fields that were not read stay as they were."""
+"""Writing a table as an n-best list again. Fields that were not parsed stay as they were."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from rescoring.arrays import Floats, Ints, blocks, group_ids
+from rescoring.arrays import Floats, Ints, blocks
+from rescoring.formats.order import rows_in_file_order
 from rescoring.nbest.table import Table
 from rescoring.storage.files import AnyPath
 from rescoring.storage.outputs import NBEST, check_output_file, write_file
 
+BLOCK_ROWS = 4096
+
 
 def write_nbest(table: Table, path: AnyPath, *, overwrite: bool = False) -> None:
-    """Write a table as a list, compressed if the name says so.
+    """Write a table as an n-best list in Moses's layout.
 
-    Only with `overwrite` does it replace a file that is not a list that wikirescore wrote.
+    Each line is the one that was read, with the added columns after its features.
+
+    Args:
+        table: The list, as `read_nbest` or `score` returned it.
+        path: The file to write. It is compressed if its name says so, as `.gz` does.
+        overwrite: Whether to replace a file that is not a list that wikirescore wrote.
+
+    Raises:
+        InputError: If the file may not be replaced.
     """
     check_output_file(path, NBEST, table.input_paths, overwrite)
     write_file(path, NBEST, list_lines(table))
@@ -22,26 +33,42 @@ def write_nbest(table: Table, path: AnyPath, *, overwrite: bool = False) -> None
 def list_lines(
     table: Table, rows: Ints | None = None, totals: Floats | None = None
 ) -> Iterator[bytes]:
-    """The rows' own lines, with the added columns after their features, and any new totals."""
-    source, data = table.hypotheses, table.hypotheses.data
+    """Format the rows' original lines, with the added columns after their features.
+
+    Args:
+        table: The list.
+        rows: The rows to write, in order. By default all are, each sentence's as in the file.
+        totals: A new total for every row of the table. By default the decoder's stay.
+
+    Yields:
+        Blocks of whole lines.
+    """
+    hypotheses = table.hypotheses
+    data = hypotheses.data
     template = "".join(f" {name.replace('%', '%%')}= %r" for name in table.added).encode()
-    values = np.column_stack([np.empty((len(table), 0)), *map(table.column, table.added)])
-    if rows is None:  # each sentence's lines stay as the file had them
-        rows = np.arange(len(table))
-        if (np.diff(source.lines[0]) < 0).any() and table.ranks is None:
-            rows = np.lexsort((source.lines[0], group_ids(table.offsets)))
-    for block in blocks(len(rows), 4096):
-        chosen = rows[block]
-        spans = np.vstack(
-            [source.lines[:, chosen], source.features[1:, chosen], source.total[:, chosen]]
+    added = np.empty((len(table), len(table.added)))
+    for index, name in enumerate(table.added):
+        added[:, index] = table.column(name)
+    if rows is None:
+        was_reordered = table.ranks is None and (np.diff(hypotheses.lines[0]) < 0).any()
+        rows = rows_in_file_order(table) if was_reordered else np.arange(len(table))
+
+    for block in blocks(len(rows), BLOCK_ROWS):
+        block_rows = rows[block]
+        positions = np.vstack(
+            [
+                hypotheses.lines[:, block_rows],
+                hypotheses.features[1, block_rows],
+                hypotheses.total[:, block_rows],
+            ]
         )
-        new_totals = [None] * len(chosen) if totals is None else totals[chosen].tolist()
+        new_totals = [None] * len(block_rows) if totals is None else totals[block_rows].tolist()
         pieces = []
-        for span, numbers, total in zip(
-            spans.T.tolist(), values[chosen].tolist(), new_totals, strict=True
+        for row_positions, added_values, total in zip(
+            positions.T.tolist(), added[block_rows].tolist(), new_totals, strict=True
         ):
-            start, end, features_end, total_start, total_end = span
-            pieces += [data[start:features_end], template % tuple(numbers)]
+            start, end, features_end, total_start, total_end = row_positions
+            pieces += [data[start:features_end], template % tuple(added_values)]
             if total is None:
                 pieces += [data[features_end:end], b"\n"]
             else:

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 
 class Column(NamedTuple):
-    """One output of one scorer. In lists and weights it is written as in `LSTM0.word`."""
+    """One `output` of one `scorer`. In lists and weights it is written as in `LSTM0.word`."""
 
     scorer: str
     output: str
 
     @classmethod
     def named(cls, name: str) -> "Column":
-        """The column with this name. A name with no dot, such as `LM0`, has an empty output."""
+        """Return the column with this `name`. One with no dot, such as `LM0`, has no output."""
         scorer, _, output = name.partition(".")
         return cls(scorer, output)
 

@@ -11,93 +11,113 @@ import numpy as np
 from rescoring.arrays import Floats, Ints, group_ids, offsets_from_lengths
 from rescoring.errors import InputError
 from rescoring.kernels.jit import kernel
+from rescoring.nbest.features import Features
 from rescoring.nbest.hypotheses import Hypotheses
-from rescoring.nbest.sparse import SparseRows
 from rescoring.settings import Reading
 from rescoring.text.conventions import Conventions
 from rescoring.text.subwords import merge_subwords
 from rescoring.text.tokens import Tokens
 
 # Columns that every table can derive. No label in a list holds a space, so none can clash.
-TOTAL, RANK, LENGTH = "decoder total", "decoder rank", "word count"
+TOTAL = "decoder total"
+RANK = "decoder rank"
+LENGTH = "word count"
+
 SAMPLED_SOURCES = 1000
 MIN_SPLIT_SENTENCES = 20  # in fewer, a few abbreviations can split the evidence on tokenisation
 
 
 @dataclass(frozen=True)
-class Features:
-    """A feature that every row has is a column of `matrix`; the others are sparse."""
-
-    names: tuple[str, ...]
-    matrix: Floats
-    sparse_names: tuple[str, ...]
-    sparse: SparseRows
-
-    def of_row(self, row: int) -> dict[str, float]:
-        entries = slice(*self.sparse.offsets[row : row + 2])
-        names = [
-            *self.names,
-            *(self.sparse_names[column] for column in self.sparse.columns[entries]),
-        ]
-        return dict(zip(names, [*self.matrix[row], *self.sparse.values[entries]], strict=True))
-
-    def take(self, rows: Ints) -> "Features":
-        return replace(self, matrix=self.matrix[rows], sparse=self.sparse.take(rows))
-
-
-@dataclass(frozen=True)
 class Table:
-    """Rows offsets[s] to offsets[s + 1] are sentence s's hypotheses, in the decoder's order."""
+    """An n-best list in memory, with one row per hypothesis.
+
+    `read_nbest` makes one, `score` adds columns to it, and `write_nbest` writes it. It is
+    immutable: methods return new tables. `len(table)` is the number of hypotheses.
+
+    Attributes:
+        hypotheses: The rows' text, and where it lies in the file.
+        offsets: Sentence s has the rows from offsets[s] to offsets[s + 1], in the decoder's order.
+        features: The decoder's features, and the columns that were added.
+        totals: The decoder's total score for each row, or None if the list has none.
+        ranks: The decoder's rank for each row, counted from 0. It is None unless that differs
+            from the order of the rows, as in merged lists.
+        sources: The source text of each sentence, if it was given.
+        source_sample: In a shard, a sample of the whole list's source sentences.
+        input_paths: All the files that the table was read from.
+        added: The names of the columns that the file's own lines lack.
+        reading: The settings that it was read with, both given and inferred.
+    """
 
     hypotheses: Hypotheses
     offsets: Ints
     features: Features
     totals: Floats | None = None
-    ranks: Ints | None = None  # only where they are not the rows' order, as in merged lists
+    ranks: Ints | None = None
     sources: list[str] | None = field(default=None, repr=False)
-    source_sample: tuple[str, ...] = field(
-        default=(), repr=False
-    )  # in a shard: of the whole list's
-    input_paths: tuple[str, ...] = ()  # of all the files that it was read from
-    added: tuple[str, ...] = ()  # the columns that the file's own lines lack
-    reading: Reading = Reading()  # what was settled in reading it
+    source_sample: tuple[str, ...] = field(default=(), repr=False)
+    input_paths: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    reading: Reading = Reading()
 
     def __len__(self) -> int:
         return len(self.features.matrix)
 
     @property
+    def sentence_count(self) -> int:
+        """The number of sentences, including any that have no hypotheses."""
+        return len(self.offsets) - 1
+
+    @property
     def path(self) -> str:
+        """The name of the list's file, for messages."""
         return self.hypotheses.path
 
     @property
     def tokens(self) -> Tokens:
+        """The words of every row, with subword pieces merged. `tokens.lines()` gives strings."""
         return self.hypotheses.tokens
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the dense columns: the decoder's features, and then the added ones."""
+        return self.features.names
+
+    @property
+    def derived_names(self) -> tuple[str, ...]:
+        """The names of the derived columns: any decoder total, the rank and the word count."""
+        return (RANK, LENGTH) if self.totals is None else (TOTAL, RANK, LENGTH)
+
+    @property
+    def all_names(self) -> tuple[str, ...]:
+        """Every name that `column` accepts: derived, dense and sparse."""
+        return self.derived_names + self.names + self.features.sparse_names
 
     @cached_property
     def is_tokenised(self) -> bool:
+        """Whether the hypotheses are tokenised. Raises InputError if the evidence is split."""
         if self.reading.tokenised is not None:
             return self.reading.tokenised
-        text = self.hypotheses.conventions
-        usually = self.hypotheses.usual.tokenised
-        has_evidence = min(self.sentence_count, sum(text.punctuation) / 2) >= MIN_SPLIT_SENTENCES
-        if usually is None and has_evidence and text.is_half_tokenised:
+        conventions = self.hypotheses.conventions
+        fallback = self.hypotheses.usual.tokenised
+        evidence = min(self.sentence_count, sum(conventions.punctuation) / 2)
+        if fallback is None and evidence >= MIN_SPLIT_SENTENCES and conventions.is_half_tokenised:
             raise InputError(
                 f"{self.path}: about half of its punctuation is attached to words; say how to "
                 "take it with --tokenised or --no-tokenised"
             )
-        return text.is_tokenised(usually)
+        return conventions.is_tokenised(fallback)
 
     @cached_property
     def source_conventions(self) -> Conventions:
-        """How the source text is written, judged alike for a list and for each of its shards."""
-        return Conventions.of(merge_subwords(Tokens.from_lines(self._source_sample())))
+        """How the source text is written. It is the same for a list and for each of its shards."""
+        return Conventions.of(merge_subwords(Tokens.from_lines(self._sample_sources())))
 
-    def _source_sample(self) -> tuple[str, ...]:
+    def _sample_sources(self) -> tuple[str, ...]:
         step = 1 + self.sentence_count // SAMPLED_SOURCES
         return self.source_sample or tuple(self.sources or ())[::step]
 
     def guesses(self) -> Reading:
-        """All that was settled about this list, to be applied to later ones."""
+        """Return all that was given or inferred in reading this list, to apply to later ones."""
         return msgspec.structs.replace(
             self.reading,
             tokenised=self.is_tokenised,
@@ -106,28 +126,30 @@ class Table:
             trusted=False,
         )
 
-    @property
-    def sentence_count(self) -> int:
-        return len(self.offsets) - 1
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.features.names
-
-    @property
-    def derived_names(self) -> tuple[str, ...]:
-        return (RANK, LENGTH) if self.totals is None else (TOTAL, RANK, LENGTH)
-
-    @property
-    def all_names(self) -> tuple[str, ...]:
-        return self.derived_names + self.names + self.features.sparse_names
+    def sentence_starts(self) -> Ints:
+        """Return the first row of each sentence that has any hypotheses."""
+        return self.offsets[:-1][np.diff(self.offsets) > 0]
 
     def decoder_ranks(self) -> Ints:
+        """Return each row's rank in its sentence, where the decoder's 1-best has 0."""
         if self.ranks is not None:
             return self.ranks
         return np.arange(len(self)) - self.offsets[group_ids(self.offsets)]
 
+    def first_choices(self) -> Ints:
+        """Return the row of the decoder's 1-best for each sentence, or -1 if it has none."""
+        return best_rows(self.column(RANK), self.offsets)
+
     def column(self, name: str) -> Floats:
+        """Look up one feature.
+
+        Args:
+            name: One of `all_names`, such as "LM0", "TM0[1]", "LSTM0.word" or "word count".
+
+        Returns:
+            Its value in each row. A sparse feature is 0 where it is absent, and "decoder rank"
+            is -log(1 + rank).
+        """
         if name == TOTAL and self.totals is not None:
             return self.totals
         if name == RANK:
@@ -139,32 +161,74 @@ class Table:
         return self.features.sparse.column(self.features.sparse_names.index(name))
 
     def weighted_sums(self, weights: Mapping[str, float]) -> Floats:
-        """Each row's score. A feature without a weight counts for nothing."""
+        """Score the rows with a linear model.
 
-        def vector(names: tuple[str, ...]) -> Floats:
-            return np.array([weights.get(name, 0) for name in names], np.float64)
+        Args:
+            weights: The weights, by column name. A column without one counts for nothing.
 
-        scores = _weighted_sums(self.features.matrix, vector(self.names))
-        if self.features.sparse_names:
-            scores += self.features.sparse.times(vector(self.features.sparse_names))
+        Returns:
+            The score of each row.
+        """
+        scores = self.features.weighted_sums(weights)
         for name in self.derived_names:
             if weights.get(name):
                 scores += weights[name] * self.column(name)
         return scores
 
+    def texts(self, rows: Ints) -> list[str]:
+        """Look up hypotheses as the decoder wrote them, less any segmentation markers.
+
+        Args:
+            rows: An array of row numbers, in which -1 stands for no hypothesis.
+
+        Returns:
+            The text of each row, or an empty string for -1.
+        """
+        texts = iter(self.hypotheses.texts(rows[rows >= 0]))
+        return [next(texts) if row >= 0 else "" for row in rows.tolist()]
+
+    def tokens_of(self, rows: Ints) -> Tokens:
+        """Look up hypotheses as words, with subword pieces merged.
+
+        Args:
+            rows: An array of row numbers, in which -1 stands for no hypothesis.
+
+        Returns:
+            The words of each row, or none for -1.
+        """
+        is_present = rows >= 0
+        tokens = self.tokens.take(rows[is_present])
+        return replace(tokens, offsets=tokens.offsets[offsets_from_lengths(is_present)])
+
     def with_columns(self, columns: Mapping[str, Floats]) -> "Table":
-        """A table with more columns. One that has the name of an old column replaces it."""
+        """Add dense columns.
+
+        Args:
+            columns: A value for each row, by column name. An existing name is replaced.
+
+        Returns:
+            The table with those columns.
+        """
         if not columns:
             return self
-        joined = dict(zip(self.names, self.features.matrix.T, strict=True)) | dict(columns)
-        matrix = np.stack(list(joined.values()), axis=1, out=np.empty((len(self), len(joined))))
-        added = self.added + tuple(name for name in columns if name not in self.names)
-        return replace(
-            self, features=replace(self.features, names=tuple(joined), matrix=matrix), added=added
-        )
+        all_columns = dict(zip(self.names, self.features.matrix.T, strict=True))
+        all_columns.update(columns)
+        matrix = np.empty((len(self), len(all_columns)))
+        np.stack(list(all_columns.values()), axis=1, out=matrix)
+        features = replace(self.features, names=tuple(all_columns), matrix=matrix)
+        new_names = tuple(name for name in columns if name not in self.names)
+        return replace(self, features=features, added=self.added + new_names)
 
     def reordered(self, rows: Ints) -> "Table":
-        """With only these rows, in this order. The offsets stay as they are."""
+        """Select rows.
+
+        Args:
+            rows: The rows to keep, in their new order.
+
+        Returns:
+            A table of those rows. Its offsets are unchanged, so the caller must replace them if
+            any sentence gained or lost rows.
+        """
         return replace(
             self,
             hypotheses=self.hypotheses.take(rows),
@@ -174,16 +238,31 @@ class Table:
         )
 
     def to_depth(self, depth: int) -> "Table":
-        """Only the hypotheses that the decoder ranked first."""
-        kept = self.decoder_ranks() < depth
+        """Shorten each sentence's list.
+
+        Args:
+            depth: How many of the decoder's best ranks to keep.
+
+        Returns:
+            A table of only those hypotheses.
+        """
+        is_kept = self.decoder_ranks() < depth
         return replace(
-            self.reordered(np.flatnonzero(kept)),
-            offsets=offsets_from_lengths(kept)[self.offsets],
+            self.reordered(np.flatnonzero(is_kept)),
+            offsets=offsets_from_lengths(is_kept)[self.offsets],
             reading=msgspec.structs.replace(self.reading, depth=depth),
         )
 
     def shards(self, rows: int) -> "Iterator[Table]":
-        """Runs of whole sentences, of about this many rows, with all that a model needs."""
+        """Split the list into runs of whole sentences, to be scored apart.
+
+        Args:
+            rows: About how many rows a shard should have.
+
+        Returns:
+            The shards that have any rows. They hold all that a scorer needs, but not the file's
+            bytes.
+        """
         cuts = np.flatnonzero(np.diff(self.offsets[:-1] // rows)) + 1
         bounds = pairwise([0, *cuts.tolist(), self.sentence_count])
         return filter(len, (self._shard(start, stop) for start, stop in bounds))
@@ -191,47 +270,24 @@ class Table:
     def _shard(self, start: int, stop: int) -> "Table":
         rows = np.arange(self.offsets[start], self.offsets[stop])
         return Table(
-            self.hypotheses.words_only(rows),
-            self.offsets[start : stop + 1] - self.offsets[start],
-            self.features.take(rows),
-            sources=self.sources and self.sources[start:stop],
-            source_sample=self._source_sample(),
+            hypotheses=self.hypotheses.shard(rows),
+            offsets=self.offsets[start : stop + 1] - self.offsets[start],
+            features=self.features.take(rows),
+            sources=None if self.sources is None else self.sources[start:stop],
+            source_sample=self._sample_sources(),
             reading=msgspec.structs.replace(self.reading, tokenised=self.is_tokenised),
         )
-
-    def first_choices(self) -> Ints:
-        """The row that the decoder chose for each sentence, or -1 if it has none."""
-        return best_rows(self.column(RANK), self.offsets)
-
-    def texts(self, rows: Ints) -> list[str]:
-        """The text of each row, or an empty line for -1."""
-        texts = iter(self.hypotheses.texts(rows[rows >= 0]))
-        return [next(texts) if row >= 0 else "" for row in rows.tolist()]
-
-    def tokens_of(self, rows: Ints) -> Tokens:
-        """The words of each row, or none for -1."""
-        found = self.tokens.take(rows[rows >= 0])
-        return replace(found, offsets=found.offsets[np.append(0, np.cumsum(rows >= 0))])
 
 
 @kernel
 def best_rows(scores: Floats, offsets: Ints) -> Ints:
-    """Each sentence's highest-scoring row, or -1 if it has none. The earlier row wins a tie."""
+    """Return each sentence's row with the highest of `scores`, or -1 if it has no rows.
+
+    `offsets` bounds each sentence's rows. The earlier row wins a tie.
+    """
     best = np.full(len(offsets) - 1, -1)
     for sentence in range(len(best)):
         for row in range(offsets[sentence], offsets[sentence + 1]):
             if best[sentence] < 0 or scores[row] > scores[best[sentence]]:
                 best[sentence] = row
     return best
-
-
-@kernel
-def _weighted_sums(features: Floats, weights: Floats) -> Floats:
-    """features @ weights, summed in one order: BLAS can give equal rows unequal sums."""
-    sums = np.empty(len(features))
-    for row in range(len(features)):
-        total = 0.0
-        for column in range(len(weights)):
-            total += features[row, column] * weights[column]
-        sums[row] = total
-    return sums

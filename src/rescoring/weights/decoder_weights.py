@@ -12,61 +12,68 @@ from rescoring.storage.files import AnyPath
 UNTUNEABLE = "x"  # Moses's mark for a value that its lists do not print
 
 
-class Line(NamedTuple):
-    """Stripped, and without its comment."""
+class ConfigLine(NamedTuple):
+    """A line's `number`, counted from 1, and its `text`, stripped and without its comment."""
 
     number: int
     text: str
 
 
-def filled_lines(text: str) -> Iterator[Line]:
-    """All but blank lines and comments."""
+def config_lines(text: str) -> Iterator[ConfigLine]:
+    """Yield the lines of a file's `text`, less blank lines and comments."""
     for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
         line = line.strip()
-        if line and line[0] != "#":
-            yield Line(number, line.partition(" #")[0].strip())
+        if line and not line.startswith("#"):
+            content, _, _ = line.partition(" #")
+            yield ConfigLine(number, content.strip())
 
 
-def label_and_values(line: Line, path: AnyPath) -> tuple[str, list[str]]:
-    """Of 'LM0= 0.5', 'LM0=0.5' or 'LM0 0.5'."""
-    label, *values = " ".join(line.text.rsplit("=", 1)).split() or [""]
-    if not values:
+def split_weight_line(line: ConfigLine, path: AnyPath) -> tuple[str, list[str]]:
+    """Return the label and the values of a `line` like 'LM0= 0.5', 'LM0=0.5' or 'LM0 0.5'.
+
+    An InputError names the file's `path`.
+    """
+    before, _, after = line.text.rpartition("=")
+    words = before.split() + after.split()
+    if len(words) < 2:
         raise InputError.at(path, line.number, "expected a line like 'LM0= 0.5'; mend it")
-    return label, values
+    return words[0], words[1:]
 
 
-def parse_labelled(lines: Iterable[Line], path: AnyPath) -> dict[str, list[str]]:
-    """Each label's values, checked but still as text."""
-    values: dict[str, list[str]] = {}
-    first_lines: dict[str, int] = {}
+def parse_weight_lines(lines: Iterable[ConfigLine], path: AnyPath) -> dict[str, list[str]]:
+    """Return each label's values in `lines` of the file at `path`, checked but still as text."""
+    by_label: dict[str, list[str]] = {}
+    line_numbers: dict[str, int] = {}
     for line in lines:
-        label, texts = label_and_values(line, path)
-        if first_lines.setdefault(label, line.number) != line.number:
-            problem = f"{label} is on line {first_lines[label]} too; keep one"
+        label, values = split_weight_line(line, path)
+        if label in by_label:
+            problem = f"{label} is on line {line_numbers[label]} too; keep one"
             raise InputError.at(path, line.number, problem)
-        for text in texts:
-            check_weight(text, path, line.number)
-        values[label] = texts
-    return values
+        for value in values:
+            check_weight(value, path, line.number)
+        by_label[label] = values
+        line_numbers[label] = line.number
+    return by_label
 
 
-def check_weight(text: str, path: AnyPath, line: int) -> None:
-    """Refuse anything but a finite number, or Moses's x."""
+def check_weight(text: str, path: AnyPath, line_number: int) -> None:
+    """Raise an InputError with the path and line unless `text` is a finite number or Moses's x."""
     if text != UNTUNEABLE and not math.isfinite(to_float(text)):
-        raise InputError.at(path, line, f"the weight {text[:40]!r} is not a finite number; mend it")
+        problem = f"the weight {text[:40]!r} is not a finite number; mend it"
+        raise InputError.at(path, line_number, problem)
 
 
-def by_column(labelled: Mapping[str, list[str]]) -> dict[str, float]:
-    """Under the names of a list's columns."""
+def weights_by_column(by_label: Mapping[str, list[str]]) -> dict[str, float]:
+    """Return the tuneable values in `by_label` as numbers, under the names of a list's columns."""
     weights: dict[str, float] = {}
-    for label, texts in labelled.items():
+    for label, texts in by_label.items():
         values = [float(text) for text in texts if text != UNTUNEABLE]
         weights.update(zip(column_names(label, len(values)), values, strict=True))
     return weights
 
 
 def format_cdec(weights: Mapping[str, float]) -> str:
-    """A line for each feature."""
+    """Return the text of a cdec weights file, with a line for each of the `weights`."""
     for name in weights:
         if label_of(name) != name:
             raise InputError(f"cdec has one value per feature, but {label_of(name)} has several")

@@ -1,63 +1,76 @@
-"""Weights by feature name, and the weights.json that stores them."""
+"""Weights by feature name: checking them against a list, saving them and loading them."""
 
-import json
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
-from rescoring.errors import InputError, check_choice
+from rescoring.errors import InputError
 from rescoring.formats.features import label_of
 from rescoring.nbest.column import Column
-from rescoring.nbest.table import RANK, Table
-from rescoring.settings import METRICS, Matching, Reading
+from rescoring.nbest.table import Table
+from rescoring.settings import Matching, Reading
 from rescoring.storage.files import AnyPath, is_stream, open_input, read_utf8, write_atomically
-from rescoring.storage.folders import FolderKind, Header, to_json
+from rescoring.storage.folders import to_json
 from rescoring.storage.outputs import WEIGHTS_FILE, check_output_file
-from rescoring.weights.decoder_weights import by_column, filled_lines, parse_labelled
+from rescoring.weights.decoder_weights import config_lines, parse_weight_lines, weights_by_column
 from rescoring.weights.moses_ini import MosesIni
+from rescoring.weights.weights_file import WEIGHTS, ScorerRecord, WeightsFile, decode_weights_file
 
-WEIGHTS = FolderKind("wikirescore weights file", 1, "wikirescore tune")
-
-
-class ScorerRecord(msgspec.Struct, frozen=True):
-    """Enough to load a scorer again and to see that it has not changed."""
-
-    kind: str
-    fingerprint: str | None
-    path: str | None = None  # a model's file or folder
-    name: str | None = None  # or a built-in's name; with neither, only its user can supply it
-    settings: dict[str, Any] = {}
-    identity: tuple[str, ...] = ()  # tells a user's own scorers apart
-
-
-class WeightsFile(Header):
-    weights: dict[str, float]
-    sparse_weights: dict[str, float] = {}
-    scorers: dict[str, ScorerRecord] = {}
-    reading: Reading = Reading()
-    matching: Matching = Matching()
-    metric: str = "bleu"
+MISMATCH_REMEDY = "tune on a list with the same features and --columns"
 
 
 @dataclass(frozen=True)
 class Weights:
+    """The weights of a linear reranking model, and all that is needed to apply them.
+
+    `tune` makes them and `rescore` applies them. They can also be loaded from a file, or given
+    directly, as in `Weights({"LM0": 0.5, "TM0[0]": 0.2})`.
+
+    Attributes:
+        values: The weight of each column, by name.
+        sparse: The names of the weighted features that a list may lack.
+        scorers: How to load each scorer again, by the prefix of its columns, such as "LSTM0".
+        reading: How the tuning list was read. It decides what a later list leaves in doubt.
+        matching: How the tuning list was compared with its references.
+        metric: The metric that they were tuned for.
+        origin: What messages call them: the path of their file, if they were loaded.
+        files: The files that they were loaded or tuned from.
+    """
+
     values: Mapping[str, float]
-    sparse: frozenset[str] = frozenset()  # features that a list may lack
+    sparse: frozenset[str] = frozenset()
     scorers: Mapping[str, ScorerRecord] = field(default_factory=dict)
-    reading: Reading = Reading()  # how the tuning list was read
-    matching: Matching = Matching()  # and compared with its references
-    metric: str = "bleu"  # that they were tuned for
+    reading: Reading = Reading()
+    matching: Matching = Matching()
+    metric: str = "bleu"
     origin: str = field(default="the weights", compare=False)
-    files: tuple[str, ...] = field(default=(), compare=False)  # that they came from
+    files: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def model_paths(self) -> list[str]:
+        """The files and folders of the scorers' models."""
+        return [record.path for record in self.scorers.values() if record.path]
+
+    @property
+    def input_paths(self) -> list[str]:
+        """The weights' `files` and their models, none of which an output may replace."""
+        return [*self.files, *self.model_paths]
 
     def check(self, table: Table) -> None:
-        """Refuse a list whose features are not the weighted ones. Needs no scorer's columns."""
+        """Check that a list has the features that are weighted, and no others.
+
+        Args:
+            table: The list. It need not have the scorers' columns yet.
+
+        Raises:
+            InputError: If the features differ, a weight is not finite, or only one of this list
+                and the tuning list has costs for totals.
+        """
         for name, value in self.values.items():
             if not math.isfinite(value):
                 raise InputError(f"{self.origin}: the weight of {name} is {value}; mend it")
@@ -66,62 +79,80 @@ class Weights:
                 f"{table.path}: its totals run the other way from the tuning list's, as costs do "
                 "from log-probabilities; negate them, or tune on a list like this one"
             )
-        remedy = "tune on a list with the same features and --columns"
-        present = [name for name in table.names if Column.named(name).scorer not in self.scorers]
-        weighted = [name for name in self.values if Column.named(name).scorer not in self.scorers]
-        have, need = Counter(map(label_of, present)), Counter(map(label_of, weighted))
-        for name in present:
+        self._check_features_have_weights(table)
+        self._check_weights_have_features(table)
+
+    def _check_features_have_weights(self, table: Table) -> None:
+        features = self._without_scorer_columns(table.names)
+        value_counts = Counter(map(label_of, features))
+        weight_counts = Counter(map(label_of, self._without_scorer_columns(self.values)))
+        has_moses_sparse = any("_" in name for name in self.sparse)
+        for name in features:
             label = label_of(name)
             # On a short list, a sparse feature that tuning never saw can be in every row.
-            unseen = "_" in label and not need[label] and any("_" in other for other in self.sparse)
-            if not unseen and (have[label] != need[label] or name not in self.values):
+            if has_moses_sparse and "_" in label and not weight_counts[label]:
+                continue
+            if value_counts[label] != weight_counts[label] or name not in self.values:
                 raise InputError(
-                    f"{self.origin}: {need[label] or 'no'} weight(s) for the {have[label]} "
-                    f"value(s) of {label} in {table.path}; {remedy}"
-                )
-        known = {*present, *table.derived_names, *table.features.sparse_names, *self.sparse}
-        for name in weighted:
-            if name not in known and self.values[name]:
-                raise InputError(
-                    f"{table.path}: has no {label_of(name)}, which {self.origin} weighs; {remedy}"
+                    f"{self.origin}: {weight_counts[label] or 'no'} weight(s) for the "
+                    f"{value_counts[label]} value(s) of {label} in {table.path}; {MISMATCH_REMEDY}"
                 )
 
+    def _check_weights_have_features(self, table: Table) -> None:
+        allowed = {*table.all_names, *self.sparse}
+        for name, value in self.values.items():
+            if name not in allowed and value and not self._is_scorer_column(name):
+                raise InputError(
+                    f"{table.path}: has no {label_of(name)}, which {self.origin} weighs; "
+                    f"{MISMATCH_REMEDY}"
+                )
+
+    def _is_scorer_column(self, name: str) -> bool:
+        return Column.named(name).scorer in self.scorers
+
+    def _without_scorer_columns(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if not self._is_scorer_column(name)]
+
     def check_scored(self, table: Table) -> None:
-        """Refuse scorers' columns that are not the weighted ones, as when --source was left out."""
+        """Check that the scorers gave every column that has a weight.
+
+        Args:
+            table: The list, with the scorers' columns.
+
+        Raises:
+            InputError: If a column is missing, as when the source text was left out.
+        """
         for name in sorted(self.values.keys() - set(table.names)):
-            if Column.named(name).scorer in self.scorers and self.values.get(name):
+            if self._is_scorer_column(name) and self.values[name]:
                 raise InputError(
                     f"{self.origin}: weighs {name}, which its model did not give; "
                     "give --source, as to tune"
                 )
 
-    @property
-    def model_paths(self) -> list[str]:
-        return [record.path for record in self.scorers.values() if record.path]
-
-    @property
-    def input_paths(self) -> list[str]:
-        """All that is read to apply these weights."""
-        return [*self.files, *self.model_paths]
-
     def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
-        """Write the file. An earlier one stays beside it, as NAME.previous.json.
+        """Write the weights as JSON, with the models' paths relative to the file.
 
-        Only with `overwrite` does it replace a file that does not hold wikirescore's weights.
+        Args:
+            path: The file to write. An earlier one stays beside it, as NAME.previous.json.
+            overwrite: Whether to replace a file that does not hold wikirescore's weights.
+
+        Raises:
+            InputError: If the file may not be replaced.
         """
-        inputs = [each for each in self.input_paths if each != self.origin]
+        inputs = [input_path for input_path in self.input_paths if input_path != self.origin]
         check_weights_file(path, inputs, overwrite)
         path = Path(path)
-        folder = Path.cwd() if is_stream(path) else path.resolve().parent
+        folder = _base_folder(path)
+        items = self.values.items()
         stored = WeightsFile(
-            WEIGHTS.name,
-            WEIGHTS.format,
-            {name: value for name, value in self.values.items() if name not in self.sparse},
-            {name: value for name, value in self.values.items() if name in self.sparse},
-            _with_paths(self.scorers, lambda model: os.path.relpath(model, folder)),
-            self.reading,
-            self.matching,
-            self.metric,
+            kind=WEIGHTS.name,
+            format=WEIGHTS.format,
+            weights={name: value for name, value in items if name not in self.sparse},
+            sparse_weights={name: value for name, value in items if name in self.sparse},
+            scorers=_map_paths(self.scorers, lambda model: os.path.relpath(model, folder)),
+            reading=self.reading,
+            matching=self.matching,
+            metric=self.metric,
         )
         if not is_stream(path) and path.is_file() and path.stat().st_size:
             with open_input(path) as earlier:
@@ -130,7 +161,17 @@ class Weights:
 
     @classmethod
     def load(cls, path: AnyPath) -> "Weights":
-        """Read a weights.json, a moses.ini or cdec's weights."""
+        """Read weights from a file.
+
+        Args:
+            path: A weights.json, a moses.ini or cdec's weights file. Its contents show which.
+
+        Returns:
+            The weights. No model is loaded until they are applied.
+
+        Raises:
+            InputError: If the file is missing or malformed.
+        """
         if not Path(path).exists():
             raise InputError(
                 f"{path}: no such file; make weights with 'wikirescore tune NBEST --ref REF', "
@@ -139,24 +180,17 @@ class Weights:
         data = read_utf8(path)
         if not data.lstrip().startswith(b"{"):
             return cls._from_decoder(data.decode(), path)
-        _check_json(data, path)
-        stored = WEIGHTS.decode(data, WeightsFile, path)
-        check_choice(f"metric in {path}:", stored.metric, METRICS)
-        for name in stored.weights.keys() & stored.sparse_weights:
-            raise InputError(f"{path}: {name} is given twice; keep one")
-        folder = Path.cwd() if is_stream(path) else Path(path).resolve().parent
-        if stored.reading.order is None and stored.weights.get(RANK):
-            # Weights that do not say were tuned on the order of the file.
-            stored.reading = msgspec.structs.replace(stored.reading, order="file")
+        stored = decode_weights_file(data, path)
+        folder = _base_folder(path)
         return cls(
-            stored.weights | stored.sparse_weights,
-            frozenset(stored.sparse_weights),
-            _with_paths(stored.scorers, lambda model: os.path.normpath(folder / model)),
-            stored.reading,
-            stored.matching,
-            stored.metric,
-            str(path),
-            (str(path),),
+            values=stored.weights | stored.sparse_weights,
+            sparse=frozenset(stored.sparse_weights),
+            scorers=_map_paths(stored.scorers, lambda model: os.path.normpath(folder / model)),
+            reading=stored.reading,
+            matching=stored.matching,
+            metric=stored.metric,
+            origin=str(path),
+            files=(str(path),),
         )
 
     @classmethod
@@ -165,7 +199,7 @@ class Weights:
         if config.sections:
             values = config.weights()
         else:
-            values = by_column(parse_labelled(filled_lines(text), path))
+            values = weights_by_column(parse_weight_lines(config_lines(text), path))
         if not values:
             raise InputError(
                 f"{path}: not a weights.json, a moses.ini with a [weight] section, or cdec's "
@@ -173,40 +207,34 @@ class Weights:
             )
         files = (str(path), *map(str, config.weight_files()))
         # A decoder also weighs features that it never prints, or that did not fire.
-        return cls(values, frozenset(values), origin=str(path), files=files)
+        return cls(values, sparse=frozenset(values), origin=str(path), files=files)
 
 
 def check_weights_file(path: AnyPath, inputs: Sequence[AnyPath], overwrite: bool) -> None:
-    """Refuse a name that saving weights may not take, for the file or for the earlier one."""
+    """Raise InputError if saving weights may not replace `path`, or the backup beside it.
+
+    `inputs` are the files that the work reads, and `overwrite` is as in `Weights.save`.
+    """
     check_output_file(path, WEIGHTS_FILE, inputs, overwrite)
     if not is_stream(path) and Path(path).exists():
         check_output_file(previous_path(Path(path)), WEIGHTS_FILE, inputs, overwrite)
 
 
 def previous_path(path: Path) -> Path:
+    """Return where the earlier file at `path` is kept: NAME.previous.json for NAME.json."""
     return path.with_stem(path.stem + ".previous")
 
 
-def _with_paths(
-    scorers: Mapping[str, ScorerRecord], move: Callable[[str], str]
+def _base_folder(path: AnyPath) -> Path:
+    """Return the folder to which the model paths in a weights file are relative."""
+    return Path.cwd() if is_stream(path) else Path(path).resolve().parent
+
+
+def _map_paths(
+    scorers: Mapping[str, ScorerRecord], convert: Callable[[str], str]
 ) -> dict[str, ScorerRecord]:
-    return {
-        name: msgspec.structs.replace(record, path=record.path and move(record.path))
-        for name, record in scorers.items()
-    }
-
-
-def _check_json(data: bytes, path: AnyPath) -> None:
-    """People edit this file: give the line of a slip, and let no repeated name hide another."""
-
-    def refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
-        for name, count in Counter(name for name, _ in pairs).items():
-            if count > 1:
-                raise InputError(f"{path}: {name} is given {count} times; keep one")
-
-    try:
-        json.loads(data, object_pairs_hook=refuse_repeats, parse_int=float)
-    except json.JSONDecodeError as error:
-        raise InputError.at(path, error.lineno, f"not valid JSON ({error.msg}); mend it") from error
-    except RecursionError as error:
-        raise WEIGHTS.damaged(path, "nested too deeply") from error
+    converted = dict(scorers)
+    for name, record in scorers.items():
+        if record.path:
+            converted[name] = msgspec.structs.replace(record, path=convert(record.path))
+    return converted

@@ -1,4 +1,4 @@
-"""Guesses go by the weight of evidence; flags override them, and weights carry them on."""
+"""Settings are inferred from the evidence; flags override them, and weights carry them on."""
 
 import random
 from pathlib import Path
@@ -18,8 +18,9 @@ def conventions(*lines):
     return Conventions.of(Tokens.from_lines(lines))
 
 
-def first_bleu(hypotheses, references, **matching):
-    write("out", hypotheses), write("ref", references)
+def corpus_bleu(hypotheses, references, **matching):
+    write("out", hypotheses)
+    write("ref", references)
     return wr.evaluate("out", "ref", matching=wr.Matching(**matching))[0].score
 
 
@@ -34,11 +35,13 @@ def first_bleu(hypotheses, references, **matching):
     ],
 )
 def test_raw_text_in_any_script(raw, tokenised):
-    assert not conventions(raw).is_tokenised() and conventions(tokenised).is_tokenised()
+    assert not conventions(raw).is_tokenised()
+    assert conventions(tokenised).is_tokenised()
 
 
 def test_split_evidence_on_tokenisation_is_refused_until_something_settles_it(command):
-    lines = [f"{n} ||| a b , c{' ' * (n % 2)}. d, ||| F= 0" for n in range(40)]
+    texts = ["a b , c. d,", "a b , c . d,"] * 20
+    lines = [f"{n} ||| {text} ||| F= 0" for n, text in enumerate(texts)]
     assert "--no-tokenised" in command("check", write("list", lines))[2]
     assert "text is raw" in command("check", "list", "--no-tokenised")[1]
     assert table_of(lines, usual=wr.Reading(tokenised=True)).is_tokenised
@@ -72,9 +75,9 @@ def test_one_stray_token_changes_no_matching():
     write_list("dev", 1)
     plain = [f"{line} 's \" x" for line in lines_of("dev.ref")]
     escaped = [line.replace("'", "&apos;").replace('"', "&quot;") for line in plain]
-    assert first_bleu(escaped, plain) == pytest.approx(100)
-    assert first_bleu(escaped, [*plain[:-1], plain[-1] + " &amp;"]) > 99.8
-    assert first_bleu(escaped, plain, unescape=False) < 90
+    assert corpus_bleu(escaped, plain) == pytest.approx(100)
+    assert corpus_bleu(escaped, [*plain[:-1], plain[-1] + " &amp;"]) > 99.8
+    assert corpus_bleu(escaped, plain, unescape=False) < 90
     assert conventions(*plain, "UNK Stray").case == "lower"
     assert table_of_texts([*plain, "odd@@ one"]).tokens.lines()[-1] == "odd@@ one"
 
@@ -90,7 +93,7 @@ def test_one_stray_token_changes_no_matching():
     ],
 )
 def test_a_tokenisers_markup_costs_no_bleu(hypothesis, reference):
-    assert first_bleu([hypothesis], [reference]) == pytest.approx(100)
+    assert corpus_bleu([hypothesis], [reference]) == pytest.approx(100)
 
 
 @pytest.mark.parametrize("text", ["วันนี้อากาศดีมากเลยครับ", "きょうはとてもいいてんきですね。"])
@@ -98,21 +101,22 @@ def test_unspaced_text_is_scored_by_character(text):
     import sacrebleu
 
     expected = sacrebleu.corpus_bleu([text[1:]], [[text]], tokenize="char").score
-    assert first_bleu([text[1:]], [text]) == pytest.approx(expected)
+    assert corpus_bleu([text[1:]], [text]) == pytest.approx(expected)
 
 
 def test_for_wer_an_empty_reference_among_several_is_missing():
     references = [write("one", ["a b c d", "e f"]), write("two", ["", "e g"])]
-    found = wr.evaluate(write("out", ["a b c x", "e g"]), references, metrics="wer")
-    assert found[0].score == pytest.approx(100 / 6)
+    results = wr.evaluate(write("out", ["a b c x", "e g"]), references, metrics="wer")
+    assert results[0].score == pytest.approx(100 / 6)
 
 
 def test_split_hyphens_on_both_sides_count_as_in_sacrebleu():
     import sacrebleu
 
-    pair = ["a well @-@ known man sat down ."], ["a little @-@ known man sat down ."]
-    expected = sacrebleu.corpus_bleu(pair[0], [pair[1]], tokenize="none", force=True).score
-    assert first_bleu(*pair) == pytest.approx(expected)
+    hypotheses = ["a well @-@ known man sat down ."]
+    references = ["a little @-@ known man sat down ."]
+    expected = sacrebleu.corpus_bleu(hypotheses, [references], tokenize="none", force=True).score
+    assert corpus_bleu(hypotheses, references) == pytest.approx(expected)
 
 
 def test_subwords_follow_a_flag_and_then_the_tuning_list():
@@ -121,12 +125,11 @@ def test_subwords_follow_a_flag_and_then_the_tuning_list():
     def last(**options):
         return table_of(lines, **options).tokens.lines()[-1]
 
-    assert (
-        last()
-        == last(reading=wr.Reading(subwords="none"), usual=wr.Reading(subwords="@@"))
-        == "x@@ y"
-    )
-    assert last(reading=wr.Reading(subwords="@@")) == last(usual=wr.Reading(subwords="@@")) == "xy"
+    bpe = wr.Reading(subwords="@@")
+    assert last() == "x@@ y"
+    assert last(reading=wr.Reading(subwords="none"), usual=bpe) == "x@@ y"
+    assert last(reading=bpe) == "xy"
+    assert last(usual=bpe) == "xy"
 
 
 def test_unspaced_pieces_and_a_word_without_its_factor():
@@ -148,31 +151,33 @@ def test_costs_are_stored_shown_and_overridden(command):
 
 def test_an_order_of_the_decoders_own_is_kept(command):
     """Here its total is another score, or a cost, or not yet divided by the length."""
-    fields = [line.split(" ||| ") for line in write_list("dev", 1, sentences=100)]
     rng = random.Random(0)
-    noisy = [" ||| ".join([*f[:3], f"{float(f[3]) + rng.gauss(0, 2):.3f}"]) for f in fields]
-    costs = [" ||| ".join([*f[:3], f[3].lstrip("-")]) for f in fields]
-    rows = [(n, rng.randrange(3, 30), rng.uniform(1, 9)) for n in range(50) for _ in range(6)]
-    normalised = [
-        f"{n} ||| {'a ' * length}||| F= {-cost * (length + 1)} ||| {-cost * (length + 1)}"
-        for n, length, cost in sorted(rows, key=lambda row: (row[0], row[2]))
-    ]
-    for lines in (noisy, costs, normalised):
+    noisy = []
+    costs = []
+    for line in write_list("dev", 1, sentences=100):
+        start, _, total = line.rpartition(" ||| ")
+        noisy.append(f"{start} ||| {float(total) + rng.gauss(0, 2):.3f}")
+        costs.append(f"{start} ||| {total.lstrip('-')}")
+    normalised = []
+    for sentence in range(50):
+        hypotheses = [(rng.randrange(3, 30), rng.uniform(1, 9)) for _ in range(6)]
+        for length, cost_per_word in sorted(hypotheses, key=lambda hypothesis: hypothesis[1]):
+            total = -cost_per_word * (length + 1)
+            normalised.append(f"{sentence} ||| {'a ' * length}||| F= {total} ||| {total}")
+
+    for lines, order in ((noisy, "file"), (costs, "cost"), (normalised, "file")):
         table = table_of(lines)
-        assert (
-            table.reading.order == ("cost" if lines is costs else "file")
-            and (table.first_choices() % 6 == 0).all()
-        )
+        assert table.reading.order == order
+        assert (table.first_choices() % 6 == 0).all()
         assert (np.diff(table.hypotheses.line_numbers) == 1).all()
     by_total = table_of(noisy, reading=wr.Reading(order="total"))
-    assert (
-        by_total.totals[by_total.first_choices()] == by_total.totals.reshape(-1, 6).max(1)
-    ).all()
+    best_totals = by_total.totals.reshape(-1, 6).max(axis=1)
+    assert (by_total.totals[by_total.first_choices()] == best_totals).all()
 
 
 def test_score_keeps_the_files_own_order(command):
     lines = ["0 ||| a ||| F= 0 ||| -2", "0 ||| b ||| F= 0 ||| -1"]
-    output = command("score", write("list", lines), "--columns", write("own", [5, 7]))[1]
+    output = command("score", write("list", lines), "--columns", write("scores", [5, 7]))[1]
     assert output.splitlines() == [
         "0 ||| a ||| F= 0 File0.1= 5.0 ||| -2",
         "0 ||| b ||| F= 0 File0.1= 7.0 ||| -1",
@@ -182,8 +187,11 @@ def test_score_keeps_the_files_own_order(command):
 @pytest.mark.parametrize("dialect", ["plain", "opennmt"])
 def test_the_tuning_lists_group_size_is_used_where_it_fits(command, dialect):
     def write_without_ids(name, depth):
-        fields = [line.split(" ||| ") for line in write_list(name, 1, depth=depth)]
-        write(name, [f[1] if dialect == "plain" else f"{f[1]}\t{f[3]}" for f in fields])
+        lines = []
+        for line in write_list(name, 1, depth=depth):
+            _, text, _, total = line.split(" ||| ")
+            lines.append(text if dialect == "plain" else f"{text}\t{total}")
+        write(name, lines)
 
     write_without_ids("dev", 6)
     command("tune", "dev", "--ref", "dev.ref", "--per-sentence", 6)
@@ -206,7 +214,7 @@ def test_the_tuning_lists_group_size_is_used_where_it_fits(command, dialect):
         ([1e6 + 0.00012345, 1e6, 5, 5], False),
     ],
 )
-def test_a_difference_in_the_last_printed_digit_is_none(values, expected):
+def test_a_feature_that_differs_only_in_its_last_printed_digit_is_constant(values, expected):
     assert is_constant(np.array(values, float), np.array([0, 2])) == expected
 
 

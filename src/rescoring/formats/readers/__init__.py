@@ -1,0 +1,1 @@
+"""The reader of each n-best dialect. `rescoring/formats/registry.py` names them."""
