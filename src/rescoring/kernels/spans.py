@@ -1,4 +1,7 @@
-"""Byte-level scanning: lines, words and numbers as (start, end) spans of one buffer."""
+"""Byte-level scanning: lines and words as (start, end) spans of one buffer.
+
+Kernels index with np.uint64, which saves numba's check for a negative index.
+"""
 
 import numpy as np
 
@@ -12,24 +15,31 @@ from rescoring.kernels.jit import (
     scalar_helper,
 )
 
-NEWLINE, SPACE, PLUS, MINUS, DOT, ZERO, NINE, LOWER_E = b"\n +-.09e"
-EXACT_POWERS = np.array([float(10**n) for n in range(23)])
+NEWLINE = ord("\n")
+SPACE = ord(" ")
+# The other ASCII white space runs from the one to the other.
+TAB = ord("\t")
+CARRIAGE_RETURN = ord("\r")
 
 
 def as_array(data: bytes) -> Bytes:
+    """Return a read-only array over the bytes, without copying them."""
     return np.frombuffer(data, np.uint8)
 
 
 def line_spans(data: Bytes, start: int = 0, end: int | None = None) -> tuple[Ints, Ints]:
+    """Return the starts and ends in `data` of the lines of data[start:end], without newlines."""
     part = data[start:end]
     ends = np.flatnonzero(part == NEWLINE) + start
     if len(part) and part[-1] != NEWLINE:
         ends = np.append(ends, start + len(part))
-    return np.append(start, ends + 1)[:-1], ends
+    starts = np.append(start, ends + 1)[:-1]
+    return starts, ends
 
 
 @kernel
 def most_words(starts: Ints, ends: Ints) -> int:
+    """Return one more than the most words that spans with these starts and ends could hold."""
     count = 1
     for i in range(len(starts)):
         count += (ends[i] - starts[i] + 1) // 2
@@ -38,45 +48,54 @@ def most_words(starts: Ints, ends: Ints) -> int:
 
 @scalar_helper
 def is_space(byte: int) -> bool:
-    return byte <= SPACE and (byte == SPACE or 9 <= byte <= 13)
+    """Return whether the byte is ASCII white space."""
+    return byte <= SPACE and (byte == SPACE or TAB <= byte <= CARRIAGE_RETURN)
 
 
 @kernel
 def stripped(data: Bytes, starts: Ints, ends: Ints) -> Ints:
-    """The spans without their outer white space, as (2, spans)."""
+    """Strip the outer white space from spans of `data`. Return a row of starts and one of ends."""
     spans = np.empty((2, len(starts)), np.int64)
     for i in range(len(starts)):
-        start, end = starts[i], ends[i]
+        start = starts[i]
+        end = ends[i]
         while start < end and is_space(data[start]):
             start += 1
         while start < end and is_space(data[end - 1]):
             end -= 1
-        spans[0, i], spans[1, i] = start, end
+        spans[0, i] = start
+        spans[1, i] = end
     return spans
 
 
 @kernel
 def word_spans(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints]:
-    """Split spans at ASCII white space. Returns the words' starts and ends, and their offsets."""
-    edges = np.empty(2 * most_words(starts, ends), np.int64)
+    """Split spans of `data` at ASCII white space.
+
+    It returns the words' starts, their ends, and the offsets of each span's words among them.
+    """
+    boundaries = np.empty(2 * most_words(starts, ends), np.int64)  # start, end, start, end, ...
     offsets = np.zeros(len(starts) + 1, np.int64)
     count = 0
     for i in range(len(starts)):
-        in_space = True
-        for position in range(starts[i], ends[i]):  # no branches: word lengths are unpredictable
+        after_space = True
+        # No branches, since word lengths are unpredictable: every position is written, and it
+        # is kept only if the count then moves past it.
+        for position in range(starts[i], ends[i]):
             byte = data[np.uint64(position)]
-            space = (byte == SPACE) | ((byte >= 9) & (byte <= 13))
-            edges[np.uint64(count)] = position
-            count += space != in_space
-            in_space = space
-        edges[count] = ends[i]
-        count += not in_space
+            at_space = (byte == SPACE) | ((byte >= TAB) & (byte <= CARRIAGE_RETURN))
+            boundaries[np.uint64(count)] = position
+            count += at_space != after_space
+            after_space = at_space
+        boundaries[count] = ends[i]
+        count += not after_space
         offsets[i + 1] = count // 2
-    return edges[0:count:2].copy(), edges[1:count:2].copy(), offsets
+    return boundaries[0:count:2].copy(), boundaries[1:count:2].copy(), offsets
 
 
 @array_helper
 def is_same(data: Bytes, a: int, b: int, length: int) -> bool:
+    """Return whether `data` has the same `length` bytes at positions `a` and `b`."""
     k = 0
     while k < length and data[np.uint64(a + k)] == data[np.uint64(b + k)]:
         k += 1
@@ -85,46 +104,68 @@ def is_same(data: Bytes, a: int, b: int, length: int) -> bool:
 
 @kernel
 def intern(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
-    """Number the distinct spans. Returns each span's number, and the first span of each number."""
+    """Give each distinct byte string among spans of `data` an id, in order of first occurrence.
+
+    It returns each span's id, and the index of the first span with each id.
+    """
     keys = empty_hash_table(len(starts))
-    numbers = np.empty(len(keys), np.int32)
-    ids, first = np.empty(len(starts), np.int32), np.empty(len(starts), np.int64)
-    count = 0
+    slot_ids = np.empty(len(keys), np.int32)
+    ids = np.empty(len(starts), np.int32)
+    first_spans = np.empty(len(starts), np.int64)
+    id_count = 0
     for i in range(len(starts)):
-        start, length = starts[i], ends[i] - starts[i]
+        start = starts[i]
+        length = ends[i] - starts[i]
         key = length
         for k in range(length):
             key = key * 257 + data[np.uint64(start + k)]
         while True:
-            key &= (1 << 62) - 1
+            key &= (1 << 62) - 1  # keys must not be negative
             slot = find_slot(keys, key)
             if keys[slot] == EMPTY_SLOT:
-                keys[slot], numbers[slot], first[count] = key, count, i
-                count += 1
+                keys[slot] = key
+                slot_ids[slot] = id_count
+                first_spans[id_count] = i
+                id_count += 1
                 break
-            other = first[numbers[slot]]
-            same = ends[other] - starts[other] == length
-            if same and is_same(data, start, starts[other], length):
+            other = first_spans[slot_ids[slot]]
+            same_length = ends[other] - starts[other] == length
+            if same_length and is_same(data, start, starts[other], length):
                 break
-            key += 1
-        ids[i] = numbers[slot]
-    return ids, first[:count]
+            key += 1  # another string has this hash
+        ids[i] = slot_ids[slot]
+    return ids, first_spans[:id_count]
 
 
 def decoded(data: bytes, starts: Ints, ends: Ints) -> list[str]:
-    return [data[a:b].decode() for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+    """Return the text of each span of the UTF-8 `data`."""
+    spans = zip(starts.tolist(), ends.tolist(), strict=True)
+    return [data[start:end].decode() for start, end in spans]
+
+
+PLUS = ord("+")
+MINUS = ord("-")
+DOT = ord(".")
+ZERO = ord("0")
+LOWER_E = ord("e")
+MAX_DIGITS = 18  # more could overflow an int64
+MAX_EXACT_EXPONENT = 22
+EXACT_POWERS = np.array([float(10**n) for n in range(MAX_EXACT_EXPONENT + 1)])
 
 
 @array_helper
 def scan_float(data: Bytes, start: int, limit: int) -> tuple[float, int]:
-    """The correctly rounded value of a short decimal, and where it ends. NaN for anything else.
+    """Read a short decimal from the front of data[start:limit].
 
-    Digits below 2**53 and powers of ten up to 22 are exact doubles, so one product or quotient
+    It returns the correctly rounded value, or NaN for anything else, and where the scan ended.
+    Mantissas below 2**53 and powers of ten up to 22 are exact doubles, so one product or quotient
     rounds correctly (Clinger 1990).
     """
     negative = start < limit and data[np.uint64(start)] == MINUS
-    first = position = start + negative
-    mantissa, point = np.int64(0), -1
+    first_digit = start + negative  # steps over the sign without a branch
+    position = first_digit
+    mantissa = np.int64(0)
+    point = -1  # the position of the decimal point, once there is one
     while position < limit:
         digit = np.int64(data[np.uint64(position)]) - ZERO
         if 0 <= digit <= 9:
@@ -134,23 +175,29 @@ def scan_float(data: Bytes, start: int, limit: int) -> tuple[float, int]:
         else:
             break
         position += 1
-    digits = position - first - (point >= 0)
+    digit_count = position - first_digit - (point >= 0)
     exponent = np.int64(0 if point < 0 else point + 1 - position)
+
     if position + 4 <= limit and data[np.uint64(position)] == LOWER_E:  # as C prints it: e-05
         sign = data[position + 1]
-        tens, ones = np.int64(data[position + 2]) - ZERO, np.int64(data[position + 3]) - ZERO
+        tens = np.int64(data[position + 2]) - ZERO
+        ones = np.int64(data[position + 3]) - ZERO
         if (sign == PLUS or sign == MINUS) and 0 <= tens <= 9 and 0 <= ones <= 9:
             exponent += (10 * tens + ones) * (1 if sign == PLUS else -1)
             position += 4
+
     value = np.nan
-    if 0 < digits <= 18 and mantissa < 1 << 53 and abs(exponent) <= 22:
+    if 0 < digit_count <= MAX_DIGITS and mantissa < 1 << 53 and abs(exponent) <= MAX_EXACT_EXPONENT:
         power = EXACT_POWERS[np.uint64(abs(exponent))]
         value = mantissa / power if exponent <= 0 else mantissa * power
-    return -value if negative else value, position
+    if negative:
+        value = -value
+    return value, position
 
 
 @kernel
-def _quick_floats(data: Bytes, starts: Ints, ends: Ints) -> Floats:
+def _parse_short_floats(data: Bytes, starts: Ints, ends: Ints) -> Floats:
+    """Return the value of each span that `scan_float` can read whole, and NaN for the others."""
     values = np.empty(len(starts))
     for i in range(len(starts)):
         value, end = scan_float(data, starts[i], ends[i])
@@ -159,20 +206,23 @@ def _quick_floats(data: Bytes, starts: Ints, ends: Ints) -> Floats:
 
 
 def parse_floats(data: bytes, starts: Ints, ends: Ints) -> Floats:
-    """The value of each span, with NaN where it is not a number."""
-    values = _quick_floats(as_array(data), starts, ends)
-    rest = np.flatnonzero(np.isnan(values))
-    values[rest] = slow_floats(data, starts[rest], ends[rest])
+    """Return the value of each span of `data`, with NaN where it is not a number."""
+    values = _parse_short_floats(as_array(data), starts, ends)
+    unparsed = np.flatnonzero(np.isnan(values))
+    values[unparsed] = slow_floats(data, starts[unparsed], ends[unparsed])
     return values
 
 
 def slow_floats(data: bytes, starts: Ints, ends: Ints) -> list[float]:
+    """Return the value of each span of `data`, or NaN. It is slow, but reads any notation."""
     return [to_float(text) for text in decoded(data, starts, ends)]
 
 
 def to_float(text: str) -> float:
-    """NaN for anything but a number."""
+    """Return the number that the text spells in ASCII without underscores, or else NaN."""
+    if not text.isascii() or "_" in text:
+        return np.nan
     try:
-        return float(text) if text.isascii() and "_" not in text else np.nan
+        return float(text)
     except ValueError:
         return np.nan
