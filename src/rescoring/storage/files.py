@@ -17,12 +17,17 @@ from rescoring.errors import InputError
 AnyPath = str | os.PathLike[str]
 
 BLOCK_BYTES = 1 << 24
-MAX_LINKS = 40
+UTF8_CHECK_BYTES = 8192  # pieces this small stay in cache, and are never a second copy
+MAX_SYMLINKS = 40
+COMPRESSION_BY_SUFFIX = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
 
 
 @contextmanager
 def open_input(path: AnyPath) -> Iterator[BinaryIO]:
-    """Open a plain or compressed file, or standard input for '-'."""
+    """Yield a plain or compressed file, or standard input for '-', open for reading bytes.
+
+    A failure to open or to read it becomes an InputError.
+    """
     import lzma
     import zlib
 
@@ -39,59 +44,76 @@ def open_input(path: AnyPath) -> Iterator[BinaryIO]:
 
 
 def check_utf8(data: bytes, path: AnyPath, first_line: int = 1) -> None:
+    """Raise an InputError, which names the line, unless the data is UTF-8 with no zero byte.
+
+    The data comes from the file `path`, where it starts at line number `first_line`.
+    """
     # UTF-16 without a byte-order mark is valid UTF-8, but full of zero bytes.
-    position = data.find(0)
-    view, done = memoryview(data), 0
+    bad_position = data.find(0)
+    view = memoryview(data)
+    start = 0
     try:
-        while done < len(data):  # in pieces that stay in cache, and are never a second copy
-            done += codecs.utf_8_decode(view[done : done + 8192], None, done + 8192 >= len(data))[1]
+        while start < len(data):
+            end = start + UTF8_CHECK_BYTES
+            is_last = end >= len(data)
+            _, consumed = codecs.utf_8_decode(view[start:end], None, is_last)
+            start += consumed
     except UnicodeDecodeError as error:
-        position = done + error.start
-    if position >= 0:
-        line = first_line + data.count(b"\n", 0, position)
-        problem = f"not UTF-8 text (byte {data[position]:#04x}); save the file as UTF-8"
+        bad_position = start + error.start
+    if bad_position >= 0:
+        line = first_line + data.count(b"\n", 0, bad_position)
+        problem = f"not UTF-8 text (byte {data[bad_position]:#04x}); save the file as UTF-8"
         raise InputError.at(path, line, problem)
 
 
-def _with_plain_lines(data: bytes) -> bytes:
-    """Without a byte-order mark, and with LF in a file whose lines all end in CR alone."""
+def _normalise_bom_and_newlines(data: bytes) -> bytes:
+    """Drop a byte-order mark, and turn CR into LF in a file whose lines all end in CR alone."""
     data = data.removeprefix(codecs.BOM_UTF8)
-    return data.replace(b"\r", b"\n") if b"\n" not in data and data.count(b"\r") > 1 else data
+    if b"\n" not in data and data.count(b"\r") > 1:
+        return data.replace(b"\r", b"\n")
+    return data
 
 
 def read_utf8(path: AnyPath) -> bytes:
+    """Return the bytes of a text file, checked to be UTF-8 and without a byte-order mark."""
     with open_input(path) as file:
-        data = _with_plain_lines(file.read())
+        data = _normalise_bom_and_newlines(file.read())
     check_utf8(data, path)
     return data
 
 
 def read_utf8_blocks(path: AnyPath) -> Iterator[bytes]:
-    """Like read_utf8, some whole lines at a time."""
+    """Yield the bytes of a text file as `read_utf8` would return them, in blocks of whole lines."""
     line = 1
     with open_input(path) as file:
-        while block := _with_plain_lines(file.read(BLOCK_BYTES) + file.readline()):
+        while block := _normalise_bom_and_newlines(file.read(BLOCK_BYTES) + file.readline()):
             check_utf8(block, path, line)
             line += block.count(b"\n")
             yield block
 
 
 def read_lines(path: AnyPath) -> list[str]:
-    """Stripped lines. Only LF ends one: sentences do contain CR, U+2028 and form feeds."""
+    """Return the lines of a text file, stripped of outer white space.
+
+    Only LF ends a line, because sentences do contain CR, U+2028 and form feeds.
+    """
     text = read_utf8(path).decode()
-    return [line.strip() for line in text.removesuffix("\n").split("\n")] if text else []
+    if not text:
+        return []
+    return [line.strip() for line in text.removesuffix("\n").split("\n")]
 
 
-def temporary_beside(path: Path) -> Path:
+def temporary_path_beside(path: Path) -> Path:
+    """Return a hidden, random name for a temporary file in the same folder as `path`."""
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
 
 
 @contextmanager
 def atomic_replace(path: AnyPath) -> Iterator[Path]:
-    """Yield a temporary path, which takes the real name once the block has succeeded."""
+    """Yield a temporary path, whose file is renamed to `path` once the block has succeeded."""
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = temporary_beside(target)
+    temporary = temporary_path_beside(target)
     try:
         yield temporary
         with temporary.open("rb+") as file:
@@ -103,28 +125,29 @@ def atomic_replace(path: AnyPath) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def _descriptor(path: AnyPath) -> int | None:
-    """The open file that a name such as /dev/stdout or /dev/fd/3 stands for."""
-    place = Path(path).absolute()
-    for _ in range(MAX_LINKS):
-        if re.fullmatch(r"/(dev|proc/\d+)/fd/\d+", str(place.parent.resolve() / place.name)):
-            return int(place.name)
-        if not place.is_symlink():
+def file_descriptor(path: AnyPath) -> int | None:
+    """Return the descriptor that a path such as /dev/stdout or /dev/fd/3 stands for, or None."""
+    current = Path(path).absolute()
+    for _ in range(MAX_SYMLINKS):
+        in_resolved_folder = current.parent.resolve() / current.name
+        if re.fullmatch(r"/(dev|proc/\d+)/fd/\d+", str(in_resolved_folder)):
+            return int(current.name)
+        if not current.is_symlink():
             break
-        place = place.parent / place.readlink()
+        current = current.parent / current.readlink()
     return None
 
 
 def is_stream(path: AnyPath) -> bool:
-    """Whether the name is '-', a pipe, a device or an open file, and so no file to replace."""
-    if os.fspath(path) == "-" or _descriptor(path) is not None:
+    """Return whether the path is '-', a pipe, a device or an open file, which is never replaced."""
+    if os.fspath(path) == "-" or file_descriptor(path) is not None:
         return True
     return Path(path).is_char_device() or Path(path).is_fifo()
 
 
-def is_open_as(file: Path, stream: AnyPath) -> bool:
-    """Whether an input such as '-' was redirected from this file."""
-    descriptor = 0 if os.fspath(stream) == "-" else _descriptor(stream)
+def is_redirected_from(stream: AnyPath, file: Path) -> bool:
+    """Return whether an input stream such as '-' was redirected from this file."""
+    descriptor = 0 if os.fspath(stream) == "-" else file_descriptor(stream)
     try:
         return descriptor is not None and os.path.samestat(file.stat(), os.fstat(descriptor))
     except OSError:  # it is closed
@@ -132,8 +155,8 @@ def is_open_as(file: Path, stream: AnyPath) -> bool:
 
 
 def is_standard_output(path: AnyPath) -> bool:
-    """Whether an output's name is '-', /dev/stdout or the like."""
-    return os.fspath(path) == "-" or _descriptor(path) == 1
+    """Return whether an output's path is '-', /dev/stdout or the like."""
+    return os.fspath(path) == "-" or file_descriptor(path) == 1
 
 
 def _write_stream(path: AnyPath, chunks: Iterable[bytes]) -> None:
@@ -141,26 +164,32 @@ def _write_stream(path: AnyPath, chunks: Iterable[bytes]) -> None:
         sys.stdout.flush()
         for chunk in chunks:
             while chunk:  # under python -u, a write can stop short
-                chunk = chunk[sys.stdout.buffer.write(chunk) :]
+                written = sys.stdout.buffer.write(chunk)
+                chunk = chunk[written:]
         return
-    descriptor = _descriptor(path)
+    descriptor = file_descriptor(path)
     # Opening an open file's name again would empty it.
-    with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:
+    destination = path if descriptor is None else os.dup(descriptor)
+    with open(destination, "wb") as stream:
         stream.writelines(chunks)
 
 
 def write_atomically(path: AnyPath, chunks: Iterable[bytes]) -> None:
-    """Write a file, compressed if its name says so; or a stream, with '-' for standard output."""
+    """Write the chunks to a file, whole or not at all, and compressed if its suffix says so.
+
+    A stream, such as '-' for standard output, is written to directly.
+    """
     if is_stream(path):
         _write_stream(path, chunks)
         return
     from xopen import xopen
 
-    compression = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}.get(Path(path).suffix)
+    compression = COMPRESSION_BY_SUFFIX.get(Path(path).suffix)
     with atomic_replace(path) as temporary, xopen(temporary, "wb", format=compression) as file:
         file.writelines(chunks)
 
 
 def checksum(path: AnyPath) -> str:
+    """Return the SHA-256 of a file's bytes, in hexadecimal."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

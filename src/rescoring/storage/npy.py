@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 
 def load_mapped(path: Path) -> NDArray[Any]:
+    """Return the array in a .npy file, memory-mapped and read-only."""
     return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
 
 
@@ -17,19 +18,23 @@ def load_mapped(path: Path) -> NDArray[Any]:
 def append_rows(
     path: Path, dtype: DTypeLike, *row_shape: int
 ) -> Iterator[Callable[[ArrayLike], None]]:
-    """Yield a function that adds rows. numpy pads the header so that the row count can grow."""
-    rows = 0
+    """Create a .npy file, and yield a function that appends rows of this dtype and shape to it.
+
+    The header is written again at the end. numpy pads it, so that the row count can grow.
+    """
+    row_count = 0
 
     def write_header() -> None:
-        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (rows, *row_shape)}
+        shape = (row_count, *row_shape)
+        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
         file.seek(0)
         np.lib.format.write_array_header_1_0(file, header)
 
     def append(values: ArrayLike) -> None:
-        nonlocal rows
+        nonlocal row_count
         array = np.ascontiguousarray(values, dtype)
         file.write(array.data)
-        rows += len(array)
+        row_count += len(array)
 
     with path.open("wb") as file:
         write_header()
