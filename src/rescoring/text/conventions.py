@@ -1,6 +1,6 @@
-"""How a text is written: its tokenisation, case, escapes, hyphens and language.
+"""Detecting how a text is written: its tokenisation, case, escapes, hyphens and language.
 
-Each is judged by the weight of all the evidence, so that no single token can decide it.
+Each is decided by the weight of all the evidence, so that no single token can decide it.
 """
 
 import re
@@ -14,147 +14,180 @@ from rescoring.text.normalisation import ESCAPE, HAN, SPLIT_HYPHENS, unescape
 from rescoring.text.tokens import Tokens
 
 SAMPLE_TOKENS = 200_000
+INVERSE_GOLDEN_RATIO = 0.6180339887498949
+
 # Full stops, commas and the like in Latin, Chinese, Arabic, Indic, Armenian, Ethiopic and Burmese.
 PUNCTUATION = ".,?!。，、？！۔،؟।॥։።፣။၊"
-UNSPACED = re.compile("[。，、？！]|[\u3040-\u30ff\u3400-\u9fff]{12}")
+UNTOKENISED_CJK = re.compile("[。，、？！]|[\u3040-\u30ff\u3400-\u9fff]{12}")
 # Thai, Lao, Tibetan, Burmese and Khmer; and kana and Han, whose words have fewer letters.
 UNSPACED_RUN = re.compile("[\u0e00-\u109f\u1780-\u17ff]{12}|[\u3040-\u30ff\u3400-\u9fff]{6}")
-BARE = re.compile("['\"&<>\\[\\]|]")
+ESCAPABLE = re.compile("['\"&<>\\[\\]|]")
 HYPHENATED = re.compile(r"\w-\w")
 PLACEHOLDER = re.compile(r"UNK|<\w+>|\[\w+\]|-[A-Z]{3}-")
-KANA, HANGUL = re.compile("[\u3040-\u30ff]"), re.compile("[\uac00-\ud7a3]")
-CLEAR_MARKS = 20
-STRAY_SHARE = 0.005
+KANA = re.compile("[\u3040-\u30ff]")
+HANGUL = re.compile("[\uac00-\ud7a3]")
+
+MIN_PUNCTUATION_COUNT = 20  # fewer marks are weak evidence on tokenisation
+STRAY_PUNCTUATION_FRACTION = 0.005
 MIN_CASED_SHARE = 0.005  # cased text has ten times as many capitals
+MIN_SCRIPT_FRACTION = 0.2
+MIN_STOP_WORD_FRACTION = 0.25
 # Those that Moses's tokeniser has rules or abbreviations for, and that have a list of stop words.
 LANGUAGES = "en ca cs de el es et fi fr ga hi hu it lt lv nl pl pt ro ru sk sl sv"
-MIN_STOP_WORD_SHARE = 0.25
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """`uses` holds how often each word occurs, or any numbers in proportion to that."""
+    """How a text is written, as inferred from its unigram counts.
 
-    uses: Mapping[str, float]
+    Attributes:
+        word_counts: How often each word occurs, or any numbers in proportion to that, such as a
+            language model's unigram probabilities.
+    """
+
+    word_counts: Mapping[str, float]
 
     @classmethod
     def of(cls, tokens: Tokens) -> "Conventions":
-        """Judged from evenly spread tokens, if there are many."""
+        """Return the conventions of a text. Of a long one, an evenly spread sample is counted."""
         ids = tokens.ids
         if len(ids) > SAMPLE_TOKENS:
             # Not a fixed stride, which could fall in step with the sentences.
-            golden_steps = np.arange(SAMPLE_TOKENS) * 0.6180339887498949 % 1
-            ids = ids[np.sort(golden_steps * len(ids)).astype(np.int64)]
+            fractions = np.arange(SAMPLE_TOKENS) * INVERSE_GOLDEN_RATIO % 1
+            positions = np.sort(fractions * len(ids)).astype(np.int64)
+            ids = ids[positions]
         counts = np.bincount(ids)
-        return cls({tokens.words[i]: int(counts[i]) for i in np.flatnonzero(counts).tolist()})
+        occurring_ids = np.flatnonzero(counts).tolist()
+        return cls({tokens.words[i]: int(counts[i]) for i in occurring_ids})
 
     @cached_property
     def total(self) -> float:
-        """Of all uses."""
-        return sum(self.uses.values())
+        """The number of tokens: the sum of all the counts."""
+        return sum(self.word_counts.values())
 
-    def count(self, test: Callable[[str], object]) -> float:
-        """The uses of the words that pass the test."""
-        return sum(uses for word, uses in self.uses.items() if test(word))
+    def count(self, predicate: Callable[[str], object]) -> float:
+        """Return the number of tokens for which the predicate is true."""
+        return sum(count for word, count in self.word_counts.items() if predicate(word))
 
-    def share(self, test: Callable[[str], object]) -> float:
-        """Their share of all uses."""
-        return self.count(test) / (self.total or 1)
+    def fraction(self, predicate: Callable[[str], object]) -> float:
+        """Return the fraction of the tokens for which the predicate is true."""
+        return self.count(predicate) / (self.total or 1)
 
     @cached_property
     def punctuation(self) -> tuple[float, float]:
-        """How often it stands alone, and how often it is attached to a word."""
-        alone = sum(self.uses.get(mark, 0) for mark in PUNCTUATION)
-        return alone, self.count(_has_attached_punctuation)
+        """How often punctuation stands alone, and how often it is attached to a word."""
+        alone = sum(self.word_counts.get(mark, 0) for mark in PUNCTUATION)
+        attached = self.count(_has_attached_punctuation)
+        return alone, attached
 
-    def is_tokenised(self, usually: bool | None = None) -> bool:
-        """Whether punctuation mostly stands alone. `usually` settles an unclear case."""
+    def is_tokenised(self, prior: bool | None = None) -> bool:
+        """Return whether punctuation mostly stands alone.
+
+        Where the evidence is weak or split, the answer is `prior`, if one is given. Without one,
+        text that has next to no punctuation counts as tokenised.
+        """
         alone, attached = self.punctuation
-        if alone + attached <= STRAY_SHARE * self.total:  # as in speech transcripts
-            return usually is not False
-        if usually is not None and (alone + attached < CLEAR_MARKS or self.is_half_tokenised):
-            return usually
+        if alone + attached <= STRAY_PUNCTUATION_FRACTION * self.total:  # as in ASR transcripts
+            return prior is not False
+        is_unclear = alone + attached < MIN_PUNCTUATION_COUNT or self.is_half_tokenised
+        if is_unclear and prior is not None:
+            return prior
         return alone >= attached
 
     @property
     def is_half_tokenised(self) -> bool:
-        """Whether the evidence on tokenisation is split."""
+        """Whether the evidence on tokenisation is split, with neither side twice the other."""
         alone, attached = self.punctuation
         return 2 * min(alone, attached) > max(alone, attached)
 
     @cached_property
     def is_unspaced(self) -> bool:
         """Whether it is mostly in a script such as Thai or Japanese, and not split into words."""
-        runs = sum(
-            len(word) * uses for word, uses in self.uses.items() if UNSPACED_RUN.search(word)
-        )
-        return 2 * runs > sum(len(word) * uses for word, uses in self.uses.items())
+        counts = self.word_counts.items()
+        unspaced = sum(len(word) * count for word, count in counts if UNSPACED_RUN.search(word))
+        characters = sum(len(word) * count for word, count in counts)
+        return 2 * unspaced > characters
 
     @cached_property
     def capital_share(self) -> float:
-        """Of the words that have a capital, leaving out placeholders such as UNK."""
-        return self.share(lambda word: word != word.lower() and not PLACEHOLDER.fullmatch(word))
+        """The fraction of the tokens that have a capital, not counting placeholders such as UNK."""
+        return self.fraction(lambda word: word != word.lower() and not PLACEHOLDER.fullmatch(word))
 
     @cached_property
     def case(self) -> str:
-        """'lower', 'upper' or 'mixed'."""
+        """The text's casing: 'lower', 'upper' or 'mixed'."""
         if self.capital_share < MIN_CASED_SHARE:
             return "lower"
-        small_share = self.share(lambda word: word != word.upper())
-        return "upper" if self.capital_share > 0.5 and small_share < 0.05 else "mixed"
+        lower_case_fraction = self.fraction(lambda word: word != word.upper())
+        if self.capital_share > 0.5 and lower_case_fraction < 0.05:
+            return "upper"
+        return "mixed"
 
     @cached_property
     def is_escaped(self) -> bool | None:
         """Whether it has Moses's escapes, or None if it has nothing to escape."""
         escaped = self.count(lambda word: "&" in word and ESCAPE.search(word))
-        bare = self.count(lambda word: BARE.search(word) and not ESCAPE.search(word))
-        return escaped > bare if escaped or bare else None
+        not_escaped = self.count(lambda word: ESCAPABLE.search(word) and not ESCAPE.search(word))
+        if not escaped and not not_escaped:
+            return None
+        return escaped > not_escaped
 
     @cached_property
     def splits_hyphens(self) -> bool | None:
-        """Whether it writes well @-@ known, or None if it has no hyphens."""
-        split = sum(self.uses.get(mark, 0) for mark in SPLIT_HYPHENS)
+        """Whether it writes "well @-@ known" for "well-known", or None if it has no hyphens."""
+        split = sum(self.word_counts.get(mark, 0) for mark in SPLIT_HYPHENS)
         joined = self.count(lambda word: "-" in word and HYPHENATED.search(word))
-        return split > joined if split or joined else None
+        if not split and not joined:
+            return None
+        return split > joined
 
     @cached_property
     def is_penn(self) -> bool:
-        """Whether it writes do n't, where Moses writes don 't."""
-        apostrophes = {w: unescape(w).lower() for w in self.uses if w.endswith(("t", "T"))}
-        penn = self.count(lambda word: apostrophes.get(word) == "n't")
-        return penn > self.count(lambda word: apostrophes.get(word) == "'t")
+        """Whether it writes "do n't" as the Penn Treebank does, where Moses writes "don 't"."""
+        candidates = [word for word in self.word_counts if word.endswith(("t", "T"))]
+        normalised = {word: unescape(word).lower() for word in candidates}
+        penn_count = self.count(lambda word: normalised.get(word) == "n't")
+        moses_count = self.count(lambda word: normalised.get(word) == "'t")
+        return penn_count > moses_count
 
     @cached_property
     def language(self) -> str:
         """The language whose rules should tokenise it: 'en' unless another clearly fits."""
         for language, script in (("ja", KANA), ("ko", HANGUL), ("zh", HAN)):
-            if self.share(script.search) > 0.2:
+            if self.fraction(script.search) > MIN_SCRIPT_FRACTION:
                 return language
+        return self._language_by_stop_words()
+
+    def _language_by_stop_words(self) -> str:
         from stopwordsiso import stopwords
 
-        words = {word.lower(): 0.0 for word in self.uses if word.isalpha()}
-        for word, uses in self.uses.items():
+        counts: dict[str, float] = {}
+        for word, count in self.word_counts.items():
             if word.isalpha():
-                words[word.lower()] += uses
-        fits = {
-            language: sum(words.get(word, 0) for word in stopwords(language))
-            for language in LANGUAGES.split()
-        }
-        best = max(fits, key=fits.__getitem__)
-        return best if fits[best] > MIN_STOP_WORD_SHARE * sum(words.values()) else "en"
+                lowered = word.lower()
+                counts[lowered] = counts.get(lowered, 0.0) + count
+        stop_word_counts = {}
+        for language in LANGUAGES.split():
+            stop_word_counts[language] = sum(counts.get(word, 0) for word in stopwords(language))
+        best = max(stop_word_counts, key=stop_word_counts.__getitem__)
+        if stop_word_counts[best] > MIN_STOP_WORD_FRACTION * sum(counts.values()):
+            return best
+        return "en"
 
 
 def _has_attached_punctuation(word: str) -> bool:
     if not word.strip(PUNCTUATION):
         return False
-    return word[-1] in PUNCTUATION or (not word.isascii() and bool(UNSPACED.search(word)))
+    if word[-1] in PUNCTUATION:
+        return True
+    return not word.isascii() and bool(UNTOKENISED_CJK.search(word))
 
 
-def is_tokenised(tokens: Tokens, usually: bool | None = None) -> bool:
-    """Whether punctuation mostly stands alone. `usually` settles an unclear case."""
-    return Conventions.of(tokens).is_tokenised(usually)
+def is_tokenised(tokens: Tokens, prior: bool | None = None) -> bool:
+    """Return whether the text's punctuation mostly stands alone. `prior` settles unclear cases."""
+    return Conventions.of(tokens).is_tokenised(prior)
 
 
 def is_cased(tokens: Tokens) -> bool:
-    """Whether more than a few stray words have capitals."""
+    """Return whether more than a few stray words of the text have capitals."""
     return Conventions.of(tokens).case != "lower"

@@ -1,4 +1,4 @@
-"""Text handling: what makes a word of a list the same word in a model or a reference."""
+"""Normalising and tokenising text, so that lists, models and references spell words alike."""
 
 import re
 import unicodedata
@@ -20,35 +20,40 @@ MOSES_ESCAPES = {
     "&#93;": "]",
 }
 ESCAPE = re.compile("|".join(MOSES_ESCAPES))
-ESCAPING = {ord(mark): escaped for escaped, mark in MOSES_ESCAPES.items()}
+ESCAPE_TABLE = {ord(mark): escaped for escaped, mark in MOSES_ESCAPES.items()}
 HAN = re.compile("[\u3400-\u9fff]")
-NEGATION = re.compile(r"(\w)n '(t)\b", re.IGNORECASE)
+MOSES_NEGATION = re.compile(r"(\w)n '(t)\b", re.IGNORECASE)
 PENN_MARKS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "``": '"', "''": '"'}
-CONTRACTED = re.compile(r" (?=n't)|(?<=\w') (?=\w)")  # as in "do n't" and "l' eau"
+SPACE_IN_CONTRACTION = re.compile(r" (?=n't)|(?<=\w') (?=\w)")  # as in "do n't" and "l' eau"
 SPLIT_HYPHENS = frozenset(["@-@", "@/@"])
 SPLIT_HYPHEN = re.compile(" ?(?<![^ ])@([-/])@(?![^ ]) ?")
 INNER_HYPHEN = re.compile(r"(?<=[^\W_])-(?=[^\W_])")
 
 
 def unescape(word: str) -> str:
-    return ESCAPE.sub(lambda match: MOSES_ESCAPES[match[0]], word) if "&" in word else word
+    """Return the word with Moses's escapes, such as &apos;, turned back into characters."""
+    if "&" not in word:
+        return word
+    return ESCAPE.sub(lambda match: MOSES_ESCAPES[match[0]], word)
 
 
 def plain(word: str) -> str:
-    """Unescaped, and with its accents composed."""
+    """Return the word unescaped, and with its accents composed (Unicode NFC)."""
     return unicodedata.normalize("NFC", unescape(word))
 
 
 def escape(word: str) -> str:
-    return word.translate(ESCAPING)
+    """Return the word with Moses's escapes in place of its special characters."""
+    return word.translate(ESCAPE_TABLE)
 
 
 def unescaped(tokens: Tokens) -> Tokens:
+    """Return the text with every word unescaped."""
     return tokens.rewritten(lambda word: [unescape(word)])
 
 
 def with_hyphens(tokens: Tokens, split: bool) -> Tokens:
-    """Written as well @-@ known, or as well-known."""
+    """Return the text with hyphens as in "well @-@ known" if `split`, or else "well-known"."""
     if split:
         return tokens.rewritten(lambda word: INNER_HYPHEN.sub(" @-@ ", word).split())
     if SPLIT_HYPHENS.isdisjoint(tokens.words):
@@ -57,10 +62,12 @@ def with_hyphens(tokens: Tokens, split: bool) -> Tokens:
 
 
 def is_chinese(text: str, language: str) -> bool:
+    """Return whether the text has Han characters, in a language other than Japanese or Korean."""
     return not text.isascii() and language not in ("ja", "ko") and bool(HAN.search(text))
 
 
 def segmented(text: str, language: str) -> list[str]:
+    """Return the words of the text if `is_chinese` holds, or else the text as a single word."""
     if not is_chinese(text, language):
         return [text]
     import rjieba
@@ -76,32 +83,50 @@ def _moses_tokeniser(language: str) -> Any:
 
 
 class TextHandling(msgspec.Struct, frozen=True):
-    """How text is prepared for a model. Models always see whole, unescaped, tokenised words."""
+    """How text is prepared for a model. Models always see whole, unescaped, tokenised words.
+
+    Attributes:
+        language: The language whose rules tokenise raw text.
+        lowercase: Whether the text is lowercased.
+        penn: Whether to write "do n't" as the Penn Treebank does, where Moses writes "don 't".
+    """
 
     language: str = "en"
     lowercase: bool = False
-    penn: bool = False  # "do n't", where Moses writes "don 't"
+    penn: bool = False
 
     def apply(self, tokens: Tokens, tokenised: bool) -> Tokens:
+        """Return the text as the model reads it, tokenising it unless it is already `tokenised`."""
         tokens = tokens.rewritten(lambda word: [plain(word)])
         if not tokenised:
-            tokens = tokens.rewritten(self._split)
-        return tokens.rewritten(lambda word: [word.lower()]) if self.lowercase else tokens
+            tokens = tokens.rewritten(self._tokenise_word)
+        if self.lowercase:
+            tokens = tokens.rewritten(lambda word: [word.lower()])
+        return tokens
 
-    def _split(self, word: str) -> list[str]:
-        """Moses's tokeniser on one word at a time: a list has few distinct words."""
+    def _tokenise_word(self, word: str) -> list[str]:
+        """Run Moses's tokeniser on one word at a time, since a list has few distinct words."""
         if word.isalpha():
             return segmented(word, self.language)
         word = word.replace("’", "'")
         text = _moses_tokeniser(self.language).tokenize(word, escape=False, return_str=True)
-        parts = (NEGATION.sub(r"\1 n'\2", text) if self.penn else text).split()
-        return [piece for part in parts for piece in segmented(part, self.language)]
+        if self.penn:
+            text = MOSES_NEGATION.sub(r"\1 n'\2", text)
+        words = []
+        for token in text.split():
+            words += segmented(token, self.language)
+        return words
 
 
 def detokenised(tokens: Tokens, language: str) -> list[str]:
+    """Return each sentence as raw text, by the language's rules. Penn tokens are undone too."""
     from sacremoses import MosesDetokenizer
 
     detokeniser = MosesDetokenizer(language)
-    join = cache(lambda line: detokeniser.detokenize(line.split(), unescape=False))
-    marks = unescaped(tokens).rewritten(lambda word: [PENN_MARKS.get(word.lower(), word)])
-    return [join(CONTRACTED.sub("", line)) for line in marks.lines()]
+
+    @cache
+    def detokenise_line(line: str) -> str:
+        return detokeniser.detokenize(line.split(), unescape=False)
+
+    tokens = unescaped(tokens).rewritten(lambda word: [PENN_MARKS.get(word.lower(), word)])
+    return [detokenise_line(SPACE_IN_CONTRACTION.sub("", line)) for line in tokens.lines()]

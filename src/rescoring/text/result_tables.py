@@ -11,7 +11,14 @@ MARKDOWN_MARKS = re.compile(r"[\\|*_`<>\[\]&]")
 
 
 class ResultTable(msgspec.Struct, frozen=True):
-    """The first column names the rows; the others hold figures."""
+    """A table of results whose cells are already formatted.
+
+    Attributes:
+        title: The heading above the table.
+        header: The name of each column.
+        rows: The cells. The first column names the rows, and the others hold figures.
+        note: A remark below the table, if any.
+    """
 
     title: str
     header: list[str]
@@ -19,32 +26,49 @@ class ResultTable(msgspec.Struct, frozen=True):
     note: str = ""
 
     def render(self, style: str = "text") -> str:
+        """Return the title, the table and the note in the style 'text', 'markdown' or 'latex'."""
+        title = _escape(" ".join(self.title.split()), style)
+        note = _escape(" ".join(self.note.split()), style)
+        separator = "\n\n"
+        if style == "markdown":
+            title = f"### {title}"
+        elif style == "latex":
+            separator = "\n"
+            title = f"% {title}"
+            note = f"% {note}" if note else ""
+        parts = [title, self._render_cells(style), note]
+        return separator.join(part for part in parts if part)
+
+    def _render_cells(self, style: str) -> str:
         from tabulate import tabulate
 
-        def escaped(text: str) -> str:  # tabulate escapes LaTeX itself
-            return MARKDOWN_MARKS.sub(r"\\\g<0>", text) if style == "markdown" else text
-
-        table = tabulate(
-            [list(map(escaped, row)) for row in self.rows],
-            list(map(escaped, self.header)),
-            TABLE_STYLES[style],
+        header = [_escape(cell, style) for cell in self.header]
+        rows = []
+        for row in self.rows:
+            rows.append([_escape(cell, style) for cell in row])
+        alignments = ["left"] + ["right"] * (len(header) - 1)
+        return tabulate(
+            rows,
+            headers=header,
+            tablefmt=TABLE_STYLES[style],
             disable_numparse=True,
-            colalign=["left"] + ["right"] * (len(self.header) - 1) if self.rows else None,
-        )
-        title, note = (escaped(" ".join(text.split())) for text in (self.title, self.note))
-        if style == "latex":
-            return "\n".join(filter(None, [f"% {title}", table, note and f"% {note}"]))
-        return "\n\n".join(
-            filter(None, [f"### {title}" if style == "markdown" else title, table, note])
+            colalign=alignments if rows else None,
         )
 
 
-def render_tables(sheets: Iterable[ResultTable], style: str = "text") -> str:
-    return "\n\n".join(sheet.render(style) for sheet in sheets)
+def _escape(text: str, style: str) -> str:
+    if style != "markdown":  # tabulate escapes LaTeX itself
+        return text
+    return MARKDOWN_MARKS.sub(r"\\\g<0>", text)
+
+
+def render_tables(tables: Iterable[ResultTable], style: str = "text") -> str:
+    """Return the tables rendered in this style, with a blank line between them."""
+    return "\n\n".join(table.render(style) for table in tables)
 
 
 def signed(difference: float) -> str:
-    """A difference to two decimals, or to as many as show that it is not zero."""
+    """Return a difference with its sign, to two decimals or as many as show that it is not zero."""
     if not difference:
         return "0.00"
     first_digit = -math.floor(math.log10(abs(difference)))
@@ -53,12 +77,14 @@ def signed(difference: float) -> str:
 
 
 def signed_range(interval: tuple[float, float]) -> str:
-    """An interval of differences, which shows whether it includes zero."""
-    return " to ".join(map(signed, interval))
+    """Return an interval of differences as "low to high", so that it shows if it includes zero."""
+    low, high = interval
+    return f"{signed(low)} to {signed(high)}"
 
 
 def better_or_worse(difference: float, lower_is_better: bool) -> str:
-    """What a change of score means."""
+    """Return 'better', 'worse' or 'equal' for a change in a metric with this direction."""
     if not difference:
         return "equal"
-    return "better" if (difference < 0) == lower_is_better else "worse"
+    went_down = difference < 0
+    return "better" if went_down == lower_is_better else "worse"

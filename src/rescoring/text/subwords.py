@@ -1,6 +1,9 @@
-"""From a decoder's tokens to whole words."""
+"""From a decoder's tokens to whole words: phrase markers, factors and subword pieces."""
 
 import re
+from collections.abc import Container
+
+import numpy as np
 
 from rescoring.text.conventions import Conventions
 from rescoring.text.tokens import Tokens
@@ -14,6 +17,7 @@ _UNPRINTABLE = [*range(33), *range(127, 161), 173]
 BYTE_LETTERS = {256 + number: byte for number, byte in enumerate(_UNPRINTABLE)}
 NO_SUBWORDS = "none"
 BOUNDARIES = ("<s>", "</s>")
+# For each subword marker, whether a token carries it.
 IS_MARKED = {
     "▁": lambda word: word[0] == "▁",
     "Ġ": lambda word: word[0] == "Ġ",
@@ -21,40 +25,46 @@ IS_MARKED = {
     "##": lambda word: word.startswith("##") and word[2:].isalnum(),
     "￭": lambda word: "￭" in word,
 }
-# Of the tokens. Ġ is also a Maltese letter, and unspaced text has one ▁ a sentence.
-MIN_SHARES = {"▁": 0.01, "Ġ": 0.2, "@@": 0.01, "##": 0.005, "￭": 0.01}
-MIN_DISTINCT_PIECES = 5  # show @@ or ￭ even where pieces are rare
-MIN_FACTORED_SHARE = 0.9
+# The fraction of the tokens that must carry a marker. Ġ is also a Maltese letter, and unspaced text
+# has one ▁ a sentence.
+MIN_MARKED_FRACTIONS = {"▁": 0.01, "Ġ": 0.2, "@@": 0.01, "##": 0.005, "￭": 0.01}
+MIN_DISTINCT_PIECES = 5  # this many reveal @@ or ￭ even where pieces are rare
+MIN_FACTORED_FRACTION = 0.9
 
 
 def without_markers(tokens: Tokens) -> Tokens:
-    """Drop the |0-1| that Moses writes after each phrase."""
-    barred = [word for word in tokens.words if word[0] == "|"]
-    if any(map(LONG_MARKER_START.match, barred)):  # these hold spaces
+    """Return the text without the |0-1| that Moses writes after each phrase."""
+    candidates = [word for word in tokens.words if word[0] == "|"]
+    if any(map(LONG_MARKER_START.match, candidates)):  # these hold spaces
         return Tokens.from_lines(SPAN_MARKER.sub(" ", line) for line in tokens.lines())
-    markers = set(filter(SPAN_MARKER.fullmatch, barred))
-    return tokens.rewritten(lambda word: [] if word in markers else [word]) if markers else tokens
+    markers = set(filter(SPAN_MARKER.fullmatch, candidates))
+    if not markers:
+        return tokens
+    return _drop_words(tokens, markers)
+
+
+def _drop_words(tokens: Tokens, words: Container[str]) -> Tokens:
+    return tokens.rewritten(lambda word: [] if word in words else [word])
 
 
 def has_factors(tokens: Tokens) -> bool:
-    """Whether nearly every token is written word|TAG."""
-    return _has_factors(Conventions.of(tokens))
-
-
-def _has_factors(text: Conventions) -> bool:
-    return text.share(lambda word: "|" in word[1:-1]) > MIN_FACTORED_SHARE
+    """Return whether nearly every token of the text is written word|TAG."""
+    factored_fraction = Conventions.of(tokens).fraction(lambda word: "|" in word[1:-1])
+    return factored_fraction > MIN_FACTORED_FRACTION
 
 
 def split_factors(token: str) -> tuple[str, str]:
-    """The word, and its first other factor."""
-    word, _, factors = token[1:].partition("|")
-    return token[0] + word, factors.partition("|")[0] or "|"
+    """Return the word of a word|TAG token, and its first other factor, or "|" if that is empty."""
+    # The first character always belongs to the word, which may itself be a bar.
+    rest_of_word, _, factors = token[1:].partition("|")
+    first_factor = factors.partition("|")[0]
+    return token[0] + rest_of_word, first_factor or "|"
 
 
 def surface_forms(tokens: Tokens) -> Tokens:
-    """Without a decoder's |0-1| markers, its word|TAG factors, and any <s> and </s> round lines."""
+    """Return the text without |0-1| markers, word|TAG factors, or <s> and </s> around lines."""
     if "</s>" in tokens.words or "<s>" in tokens.words:
-        tokens = _without_boundaries(tokens)
+        tokens = _strip_boundaries(tokens)
     if not any("|" in word for word in tokens.words):
         return tokens
     tokens = without_markers(tokens)
@@ -63,48 +73,58 @@ def surface_forms(tokens: Tokens) -> Tokens:
     return tokens
 
 
-def _without_boundaries(tokens: Tokens) -> Tokens:
-    boundaries = [tokens.words.index(word) for word in BOUNDARIES if word in tokens.words]
-    if tokens.word_counts()[boundaries].max() <= len(tokens) / 2:
+def _strip_boundaries(tokens: Tokens) -> Tokens:
+    """Drop <s> and </s>, if either is frequent enough to be on most lines."""
+    boundary_ids = [tokens.words.index(word) for word in BOUNDARIES if word in tokens.words]
+    if tokens.word_counts()[boundary_ids].max() <= len(tokens) / 2:
         return tokens
-    return tokens.rewritten(lambda word: [] if word in BOUNDARIES else [word])
+    return _drop_words(tokens, BOUNDARIES)
 
 
-def subword_scheme(tokens: Tokens, usually: str | None = None) -> str:
-    """The marker that the text uses, or NONE. `usually` is that of a like text."""
+def subword_scheme(tokens: Tokens, prior: str | None = None) -> str:
+    """Return the subword marker that the text uses, such as "@@", or NO_SUBWORDS.
+
+    `prior` is the answer for a similar text, which settles a case where the evidence is weak.
+    """
     vocabulary = "".join(tokens.words)
     present = [marker for marker in IS_MARKED if marker in vocabulary]
     if not present:
         return NO_SUBWORDS
-    text = Conventions.of(tokens)
-    shares = {marker: text.share(IS_MARKED[marker]) for marker in present}
-    marker = max(shares, key=shares.__getitem__)
-    if marker == "▁" and not _starts_most_sentences(tokens, marker):
+    conventions = Conventions.of(tokens)
+    fractions = {marker: conventions.fraction(IS_MARKED[marker]) for marker in present}
+    marker = max(fractions, key=fractions.__getitem__)
+    if marker == "▁" and not _is_sentencepiece(tokens):
         return NO_SUBWORDS
-    distinct = sum(map(IS_MARKED[marker], tokens.words))
-    has_many = marker in ("@@", "￭") and distinct >= MIN_DISTINCT_PIECES
-    if usually == NO_SUBWORDS and distinct < MIN_DISTINCT_PIECES:
+    distinct_pieces = sum(map(IS_MARKED[marker], tokens.words))
+    if prior == NO_SUBWORDS and distinct_pieces < MIN_DISTINCT_PIECES:
         return NO_SUBWORDS
-    is_shown = shares[marker] > MIN_SHARES[marker] or has_many
-    return marker if is_shown or usually == marker else NO_SUBWORDS
+    is_frequent = fractions[marker] > MIN_MARKED_FRACTIONS[marker]
+    is_varied = marker in ("@@", "￭") and distinct_pieces >= MIN_DISTINCT_PIECES
+    if is_frequent or is_varied or prior == marker:
+        return marker
+    return NO_SUBWORDS
 
 
-def _starts_most_sentences(tokens: Tokens, marker: str) -> bool:
-    """Or stands before a fifth of the tokens, in a model that adds none at the start."""
+def _is_sentencepiece(tokens: Tokens) -> bool:
+    """Return whether ▁ starts most sentences, or else a fifth of the tokens.
+
+    The second test is for a model that adds no ▁ at the start of a sentence.
+    """
     starts = tokens.offsets[:-1][tokens.lengths > 0]
-    firsts = Conventions.of(Tokens(tokens.words, tokens.ids[starts], starts[:1]))
-    is_marked = IS_MARKED[marker]
-    return firsts.share(is_marked) > 0.5 or Conventions.of(tokens).share(is_marked) > 0.2
+    first_tokens = Tokens(tokens.words, tokens.ids[starts], offsets=np.array([0, len(starts)]))
+    if Conventions.of(first_tokens).fraction(IS_MARKED["▁"]) > 0.5:
+        return True
+    return Conventions.of(tokens).fraction(IS_MARKED["▁"]) > 0.2
 
 
 def merged(tokens: Tokens, marker: str) -> Tokens:
-    """With the pieces of each word joined."""
+    """Return the text with each word's pieces joined, given its subword marker or NO_SUBWORDS."""
     if marker == NO_SUBWORDS:
         return tokens
-    return Tokens.from_lines(_merged_line(line, marker) for line in tokens.lines())
+    return Tokens.from_lines(_join_line(line, marker) for line in tokens.lines())
 
 
-def _merged_line(line: str, marker: str) -> str:
+def _join_line(line: str, marker: str) -> str:
     line = line.removesuffix(" </s>")
     if marker == "@@":
         return f"{line} ".replace("@@ ", "")
@@ -113,18 +133,20 @@ def _merged_line(line: str, marker: str) -> str:
     if marker == "￭":
         return re.sub(" ?￭ ?", "", line)
     if marker == "▁":
-        return FALLBACK_BYTES.sub(_decoded, line.replace(" ", "")).replace("▁", " ")
+        joined = FALLBACK_BYTES.sub(_decode_byte_fallback, line.replace(" ", ""))
+        return joined.replace("▁", " ")
+    # What is left is Ġ, the space of byte-level BPE.
     as_bytes = line.replace(" ", "").translate(BYTE_LETTERS).encode("latin-1", "replace")
     return as_bytes.decode(errors="replace")
 
 
-def _decoded(pieces: re.Match[str]) -> str:
-    """SentencePiece spells a character that it lacks as its bytes: <0xC3> <0xA9>."""
+def _decode_byte_fallback(pieces: re.Match[str]) -> str:
+    """Decode a character that SentencePiece lacks and so spells as bytes: <0xC3> <0xA9>."""
     digits = pieces[0].replace("<0x", "").replace(">", "")
     return bytes.fromhex(digits).decode(errors="replace")
 
 
 def merge_subwords(tokens: Tokens) -> Tokens:
-    """Drop a decoder's markers and factors, and merge its subword pieces."""
+    """Return the text as whole words: without markers or factors, and with its pieces joined."""
     tokens = surface_forms(tokens)
     return merged(tokens, subword_scheme(tokens))
