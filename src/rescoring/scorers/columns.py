@@ -1,4 +1,4 @@
-"""Columns from a user's own files of scores."""
+"""Columns from a user's files of scores."""
 
 import os
 import re
@@ -12,87 +12,131 @@ import numpy as np
 from rescoring.arrays import Floats
 from rescoring.errors import InputError
 from rescoring.kernels.spans import to_float
+from rescoring.nbest.column import Column
 from rescoring.nbest.table import Table
+from rescoring.scorers.protocol import output_column
 from rescoring.settings import Reading
 from rescoring.storage.files import AnyPath, read_lines
 
 
 def read_columns(path: AnyPath, table: Table, prefix: str) -> dict[str, Floats]:
-    """A line of numbers per hypothesis, in the list file's order, perhaps under a line of names."""
-    rows = [(n, line.split()) for n, line in enumerate(read_lines(path), 1) if line]
-    names = [str(number + 1) for number in range(len(rows[0][1]) if rows else 0)]
-    if len(rows) == len(table) + 1 and all(np.isnan(to_float(cell)) for cell in rows[0][1]):
-        names = [re.sub(r"[\W_]+", "-", cell).strip("-") for cell in rows.pop(0)[1]]
-    if len(rows) != len(table) or len(set(names)) < len(names):
+    """Read a file of scores for an n-best list.
+
+    Args:
+        path: The file. It has a line of numbers for each hypothesis, in the order of the list's
+            file, perhaps under a header of names. Without one, the outputs are named 1, 2, ...
+        table: The n-best list.
+        prefix: The scorer part of the columns' names, such as File0.
+
+    Returns:
+        The scores in the order of the table's rows, by column name.
+    """
+    lines = [(number, line.split()) for number, line in enumerate(read_lines(path), 1) if line]
+    first_cells = lines[0][1] if lines else []
+    has_extra_line = len(lines) == len(table) + 1
+    if has_extra_line and all(np.isnan(to_float(cell)) for cell in first_cells):
+        outputs = [re.sub(r"[\W_]+", "-", cell).strip("-") for cell in first_cells]
+        del lines[0]
+    else:
+        outputs = [str(index + 1) for index in range(len(first_cells))]
+    if len(lines) != len(table) or len(set(outputs)) < len(outputs):
         raise InputError(
-            f"{path}: {len(rows)} lines, but {table.path} has {len(table)} hypotheses; give one "
+            f"{path}: {len(lines)} lines, but {table.path} has {len(table)} hypotheses; give one "
             "line for each, under distinct names or none"
         )
-    values = np.empty((len(table), len(names)))
-    in_file_order = np.argsort(table.hypotheses.lines[0])
-    for row, (line, cells) in zip(in_file_order, rows, strict=True):
+
+    scores = np.empty((len(table), len(outputs)))
+    rows_in_file_order = np.argsort(table.hypotheses.lines[0])
+    for row, (line_number, cells) in zip(rows_in_file_order, lines, strict=True):
         numbers = [to_float(cell) for cell in cells]
-        if len(numbers) != len(names) or not np.isfinite(numbers).all():
-            raise InputError.at(
-                path,
-                line,
-                f"expected {len(names)} finite number(s) like 1.5, between spaces or tabs",
-            )
-        values[row] = numbers
-    return {f"{prefix}.{name}": column for name, column in zip(names, values.T, strict=True)}
+        if len(numbers) != len(outputs) or not np.isfinite(numbers).all():
+            problem = f"expected {len(outputs)} finite number(s) like 1.5, between spaces or tabs"
+            raise InputError.at(path, line_number, problem)
+        scores[row] = numbers
+    names = [output_column(prefix, output) for output in outputs]
+    return dict(zip(names, scores.T, strict=True))
 
 
 def describe_file(path: AnyPath, columns: Sequence[str]) -> str:
-    """What a file is matched by later: its columns' names, and then its own."""
-    names = " ".join(column.partition(".")[2] for column in columns)
-    return f"{names}: {'/'.join(Path(path).parts[-2:])}"
+    """Return the description by which a score file with these column names is matched later.
 
-
-def with_columns_like(table: Table, usual: Reading) -> Table:
-    """Number the table's files of scores as a like list's were, whatever order they came in.
-
-    They are matched by their headers, or by what tells their names apart: dev.lm goes with
-    test.lm. Those that neither matches stay in order.
+    It is the outputs' names and then the end of the path, as in "comet bleurt: scores/dev.qe".
     """
-    own, wanted = table.reading.column_files, usual.column_files
-    if len(own) != len(wanted) or len(own) < 2:
+    header = " ".join(Column.named(column).output for column in columns)
+    short_path = "/".join(Path(path).parts[-2:])
+    return f"{header}: {short_path}"
+
+
+def with_columns_like(table: Table, expected: Reading) -> Table:
+    """Renumber a table's score files to agree with another list's, whatever order they came in.
+
+    Args:
+        table: The n-best list, with its score files' columns.
+        expected: How the other list was read, such as the one that weights were tuned on.
+
+    Returns:
+        The table with its File0, File1, ... columns renamed. It is unchanged if the two lists
+        have different numbers of score files.
+    """
+    files = table.reading.column_files
+    if len(files) != len(expected.column_files) or len(files) < 2:
         return table
-    places: dict[int, int] = {}  # from each own file's number to the wanted one
-    for keys_of in (_headers, _file_names, _distinctive_parts):
-        own_keys, wanted_keys = keys_of(own), keys_of(wanted)
-        for number, key in enumerate(own_keys):
-            is_unique = own_keys.count(key) == wanted_keys.count(key) == 1
-            if is_unique and wanted_keys.index(key) not in places.values():
-                places.setdefault(number, wanted_keys.index(key))
-    spare = (place for place in range(len(own)) if place not in places.values())
-    for number in range(len(own)):
-        if number not in places:
-            places[number] = next(spare)
-    prefixes = {f"File{number}": f"File{place}" for number, place in places.items()}
-    renamed = {}
+    new_numbers = _match_files(files, expected.column_files)
+    new_prefixes = {f"File{old}": f"File{new}" for old, new in new_numbers.items()}
+    new_names = {}
     for name in table.added:
-        prefix, _, column = name.partition(".")
-        renamed[name] = f"{prefixes[prefix]}.{column}" if prefix in prefixes else name
-    files = tuple(own[number] for number in sorted(places, key=places.__getitem__))
+        column = Column.named(name)
+        if column.scorer in new_prefixes:
+            new_names[name] = output_column(new_prefixes[column.scorer], column.output)
+        else:
+            new_names[name] = name
+    feature_names = tuple(new_names.get(name, name) for name in table.names)
+    new_order = sorted(new_numbers, key=new_numbers.__getitem__)
+    reordered_files = tuple(files[number] for number in new_order)
     return replace(
         table,
-        features=replace(table.features, names=tuple(renamed.get(n, n) for n in table.names)),
-        added=tuple(renamed.values()),
-        reading=msgspec.structs.replace(table.reading, column_files=files),
+        features=replace(table.features, names=feature_names),
+        added=tuple(new_names.values()),
+        reading=msgspec.structs.replace(table.reading, column_files=reordered_files),
     )
 
 
-def _headers(files: Sequence[str]) -> list[str]:
-    return [file.partition(": ")[0] for file in files]
+def _match_files(files: Sequence[str], expected_files: Sequence[str]) -> dict[int, int]:
+    """Map the index of each file's description to that of the expected one it corresponds to.
+
+    Files are matched by their headers, their names, or what tells their paths apart: dev.lm goes
+    with test.lm. Those that none of these matches stay in order.
+    """
+    matches: dict[int, int] = {}
+    for make_keys in (_headers, _file_names, _distinctive_parts):
+        keys = make_keys(files)
+        expected_keys = make_keys(expected_files)
+        for index, key in enumerate(keys):
+            is_unique = keys.count(key) == 1 and expected_keys.count(key) == 1
+            if is_unique and expected_keys.index(key) not in matches.values():
+                matches.setdefault(index, expected_keys.index(key))
+    unmatched = [index for index in range(len(files)) if index not in matches]
+    unclaimed = [index for index in range(len(files)) if index not in matches.values()]
+    matches.update(zip(unmatched, unclaimed, strict=True))
+    return matches
 
 
-def _file_names(files: Sequence[str]) -> list[str]:
-    return [file.partition(": ")[2].rpartition("/")[2] for file in files]
+def _headers(descriptions: Sequence[str]) -> list[str]:
+    return [description.partition(": ")[0] for description in descriptions]
 
 
-def _distinctive_parts(files: Sequence[str]) -> list[str]:
-    """Without the start and the end that all share."""
-    start = len(os.path.commonprefix([file.partition(": ")[2] for file in files]))
-    rests = [file.partition(": ")[2][start:] for file in files]
-    end = len(os.path.commonprefix([rest[::-1] for rest in rests]))
-    return [rest[: len(rest) - end] for rest in rests]
+def _paths(descriptions: Sequence[str]) -> list[str]:
+    return [description.partition(": ")[2] for description in descriptions]
+
+
+def _file_names(descriptions: Sequence[str]) -> list[str]:
+    return [path.rpartition("/")[2] for path in _paths(descriptions)]
+
+
+def _distinctive_parts(descriptions: Sequence[str]) -> list[str]:
+    """Return the paths without the prefix and the suffix that they all have in common."""
+    paths = _paths(descriptions)
+    prefix_length = len(os.path.commonprefix(paths))
+    tails = [path[prefix_length:] for path in paths]
+    suffix_length = len(os.path.commonprefix([tail[::-1] for tail in tails]))
+    return [tail[: len(tail) - suffix_length] for tail in tails]

@@ -1,4 +1,4 @@
-"""What a scorer is, and how its columns join a table."""
+"""What a scorer is: the protocol that all follow, and the optional ones that some add."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -16,33 +16,45 @@ from rescoring.scorers.cache import ScoreCache
 from rescoring.text.tokens import Tokens
 
 OOV_COLUMN = "unknown"
-MAX_UNKNOWN_SHARE = 0.8
-SHARD_ROWS = 5_000
-MIN_WORDS_TO_REFUSE = 100  # a shorter list can hold only rare words by chance
 
 
 @runtime_checkable
 class Scorer(Protocol):
-    """Turns a table into more columns."""
+    """A model that gives every hypothesis of an n-best list one or more scores.
+
+    Any object with `kind`, `fingerprint` and `score` is a scorer; it need not inherit from this
+    class. Each of its outputs becomes a column of the table, with a name such as `LSTM0.word`.
+    """
 
     @property
     def kind(self) -> str:
-        """The start of the columns' names, such as LSTM in LSTM0.word. No spaces or '_'."""
+        """The start of its columns' names, such as LSTM in LSTM0.word, with no space or '_'."""
 
     @property
     def fingerprint(self) -> str | None:
-        """Changes whenever the scores could. With None, they are not cached."""
+        """A string that changes whenever the scores could. With None, they are not cached."""
 
     def score(self, table: Table) -> Mapping[str, Floats]:
-        """One finite value per row under each name: natural logs or counts."""
+        """Score every hypothesis.
+
+        Args:
+            table: The n-best list, which has a row for each hypothesis.
+
+        Returns:
+            One finite value per row under the name of each output. The values are natural logs,
+            such as log-probabilities, or counts. A name may hold no space, = or |.
+        """
 
 
 @runtime_checkable
 class HasVocabulary(Protocol):
-    """<unk> is a probable word, so such a scorer also has an UNKNOWN column that counts it."""
+    """A scorer with a closed vocabulary.
+
+    <unk> is a probable word, so such a scorer also counts OOVs in an output named OOV_COLUMN.
+    """
 
     def words(self, table: Table) -> tuple[Tokens, Bools]:
-        """The list as the model reads it, and which of those words it does not know."""
+        """Return the hypotheses as the model reads them, and which of their `words` are OOV."""
 
 
 @runtime_checkable
@@ -51,7 +63,7 @@ class HasPrecision(Protocol):
 
     @property
     def precision(self) -> str:
-        """Scores are cached apart for each."""
+        """A name for the arithmetic that it uses. Scores are cached separately for each."""
 
 
 @runtime_checkable
@@ -59,110 +71,181 @@ class IsSlow(Protocol):
     """A scorer that can take hours. It gets a list in shards, which are cached one by one."""
 
     def expect(self, table: Table) -> None:
-        """Check the whole list and choose a device for it, before any long work."""
+        """Check the whole n-best list and choose a device for it, before any shard is scored."""
+
+
+def output_column(scorer_name: str, output: str) -> str:
+    """Return the name of the column for one output of a scorer.
+
+    It has its dot even if the output's name is empty, unlike a decoder's feature such as `LM0`.
+    """
+    return Column(scorer_name, output).name if output else f"{scorer_name}."
+
+
+SHARD_ROWS = 5_000
+
+ScoreTable = Callable[[Table], Mapping[str, Floats]]
 
 
 def name_scorers(scorers: Sequence[Scorer], table: Table) -> dict[str, Scorer]:
-    """Number the scorers of each kind as Moses does, avoiding names that the list has."""
+    """Return the scorers by name, numbered within each kind as Moses does: LSTM0, LSTM1.
+
+    Names that the table's columns already use are skipped.
+    """
     taken = {Column.named(name).scorer for name in table.names}
-    named = {}
+    scorers_by_name = {}
     for scorer in scorers:
-        candidates = (f"{scorer.kind}{number}" for number in range(len(taken) + 1))
-        name = next(name for name in candidates if name not in taken)
+        number = 0
+        while f"{scorer.kind}{number}" in taken:
+            number += 1
+        name = f"{scorer.kind}{number}"
         taken.add(name)
-        named[name] = scorer
-    return named
+        scorers_by_name[name] = scorer
+    return scorers_by_name
 
 
 def add_scores(
     table: Table,
     scorers: Mapping[str, Scorer],
     cache: ScoreCache | None = None,
-    elsewhere: Mapping[str, Callable[[Table], Mapping[str, Floats]]] | None = None,
+    remote: Mapping[str, ScoreTable] | None = None,
 ) -> Table:
-    """`elsewhere` holds what stands in for a scorer's own `score`, as on a cluster."""
-    elsewhere = elsewhere or {}
-    entries = {n: _entry(cache, table, s) for n, s in scorers.items()}
-    cached = {name: cache.read(entry) for name, entry in entries.items() if cache and entry}
-    for name, scorer in scorers.items():  # all of them, before any long work
-        if not cached.get(name) and isinstance(scorer, HasVocabulary):
-            _check_vocabulary(table, name, scorer)
-    for name, scorer in scorers.items():
-        if not cached.get(name) and name not in elsewhere and isinstance(scorer, IsSlow):
+    """Run scorers on an n-best list.
+
+    Args:
+        table: The n-best list.
+        scorers: The scorers, by the names that `name_scorers` gave them.
+        cache: Where scores are looked up and stored, or None to cache nothing.
+        remote: By scorer name, a function to call in place of its `score`, as on a cluster.
+
+    Returns:
+        The table with a new column for each output of each scorer.
+    """
+    remote = remote or {}
+    entries = {name: _cache_entry(cache, table, scorer) for name, scorer in scorers.items()}
+    scores = {name: _read_cache(cache, entry) for name, entry in entries.items()}
+    uncached = {name: scorer for name, scorer in scorers.items() if not scores[name]}
+
+    # Every scorer is checked before any long work starts.
+    for name, scorer in uncached.items():
+        if isinstance(scorer, HasVocabulary):
+            check_oov_rate(table, name, scorer)
+    for name, scorer in uncached.items():
+        if name not in remote and isinstance(scorer, IsSlow):
             scorer.expect(table)
+
+    for name, scorer in uncached.items():
+        if name in remote:
+            scores[name] = _validate_scores(table, name, remote[name](table))
+        elif isinstance(scorer, IsSlow) and len(table) > SHARD_ROWS:
+            scores[name] = _score_in_shards(table, name, scorer, cache)
+        else:
+            scores[name] = _validate_scores(table, name, scorer.score(table))
+        _write_cache(cache, entries[name], scores[name])
+
     columns = {}
-    for name, scorer in scorers.items():
-        if not (scores := cached.get(name)):
-            if name in elsewhere:
-                scores = _checked(table, name, elsewhere[name](table))
-            elif isinstance(scorer, IsSlow) and len(table) > SHARD_ROWS:
-                scores = _in_shards(table, name, scorer, cache)
-            else:
-                scores = _checked(table, name, scorer.score(table))
-            if cache and (entry := entries[name]):
-                cache.write(entry, scores)
-        columns.update({f"{name}.{column}": values for column, values in scores.items()})
+    for name, outputs in scores.items():
+        for output, values in outputs.items():
+            columns[output_column(name, output)] = values
     return table.with_columns(columns)
 
 
-def _entry(cache: ScoreCache | None, table: Table, scorer: Scorer) -> Path | None:
+def _cache_entry(cache: ScoreCache | None, table: Table, scorer: Scorer) -> Path | None:
+    """Return the file for this scorer's scores of the table, or None if they are not cached."""
     if not (cache and scorer.fingerprint):
         return None
     precision = scorer.precision if isinstance(scorer, HasPrecision) else None
     return cache.entry(table, [scorer.kind, scorer.fingerprint, precision])
 
 
-def _in_shards(
+def _read_cache(cache: ScoreCache | None, entry: Path | None) -> dict[str, Floats]:
+    """Return the cached scores, which are empty on a miss."""
+    if cache is None or entry is None:
+        return {}
+    return cache.read(entry) or {}
+
+
+def _write_cache(cache: ScoreCache | None, entry: Path | None, scores: dict[str, Floats]) -> None:
+    if cache is not None and entry is not None:
+        cache.write(entry, scores)
+
+
+def _score_in_shards(
     table: Table, name: str, scorer: Scorer, cache: ScoreCache | None
 ) -> dict[str, Floats]:
+    """Score and cache one shard at a time, so that an interrupted run can resume."""
     parts = []
-    with progress("scoring", len(table), " hypotheses", takes_inner=True) as bar:
+    with progress("scoring", len(table), " hypotheses", reuse_for_nested=True) as bar:
         for shard in table.shards(SHARD_ROWS):
-            entry = _entry(cache, shard, scorer)
-            if cache and entry and (scores := cache.read(entry)):
+            entry = _cache_entry(cache, shard, scorer)
+            scores = _read_cache(cache, entry)
+            if scores:
                 bar.update(len(shard))
             else:
-                scores = _checked(shard, name, scorer.score(shard))
-                if cache and entry:
-                    cache.write(entry, scores)
+                scores = _validate_scores(shard, name, scorer.score(shard))
+                _write_cache(cache, entry, scores)
             parts.append(scores)
-    return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
+    return {output: np.concatenate([part[output] for part in parts]) for output in parts[0]}
 
 
-def _checked(table: Table, prefix: str, found: Mapping[str, Floats]) -> dict[str, Floats]:
+def _validate_scores(table: Table, name: str, outputs: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Return a scorer's outputs as float64, or raise an InputError if they break the protocol."""
     scores: dict[str, Floats] = {
-        name: np.asarray(values, np.float64) for name, values in found.items()
+        output: np.asarray(values, np.float64) for output, values in outputs.items()
     }
-    for name, column in scores.items():
-        if not re.fullmatch(r"[^\s=|]+", f"{prefix}.{name}"):
-            raise InputError(f"{prefix}: a column cannot be named {name!r}; use no space, = or |")
-        if column.shape != (len(table),):
-            raise InputError(f"{prefix}.{name}: {column.size} scores for {len(table)} hypotheses")
-        for row in np.flatnonzero(~np.isfinite(column))[:1]:
-            problem = f"{prefix}.{name} scores it {column[row]}; check that model"
+    for output, values in scores.items():
+        column = output_column(name, output)
+        if not re.fullmatch(r"[^\s=|]+", column):
+            raise InputError(f"{name}: a column cannot be named {output!r}; use no space, = or |")
+        if values.shape != (len(table),):
+            raise InputError(f"{column}: {values.size} scores for {len(table)} hypotheses")
+        is_finite = np.isfinite(values)
+        if not is_finite.all():
+            row = is_finite.argmin()
+            problem = f"{column} scores it {values[row]}; check that model"
             raise InputError.at(table.path, table.hypotheses.line_numbers[row], problem)
     return scores
 
 
+MAX_UNKNOWN_SHARE = 0.8
+MIN_WORDS_TO_REFUSE = 100  # distinct words; a shorter list can hold only rare ones by chance
+
+
 def oov_rate(scorer: HasVocabulary, table: Table) -> tuple[float, int]:
-    """Of the list's words, and how many distinct ones it has. Any model knows digits and commas."""
-    return share_of(*scorer.words(table))
+    """Return the scorer's OOV rate on the table's hypotheses, as `text_oov_rate` does."""
+    tokens, is_oov = scorer.words(table)
+    return share_of(tokens, is_oov)
 
 
-def share_of(tokens: Tokens, unknown: Bools) -> tuple[float, int]:
-    """The same for any text, given which of its distinct words are unknown."""
-    letters = np.array([word.isalpha() for word in tokens.words], bool)
-    uses = tokens.word_counts() * letters
-    return float(uses[unknown].sum() / max(1, uses.sum())), int(letters.sum())
+def share_of(tokens: Tokens, is_oov: Bools) -> tuple[float, int]:
+    """Measure a text's OOV rate. Only alphabetic words count: any model knows digits and commas.
+
+    Args:
+        tokens: The text.
+        is_oov: Whether each of `tokens.words` is out of the model's vocabulary.
+
+    Returns:
+        The fraction of the alphabetic tokens that are OOV, and the number of distinct alphabetic
+        words.
+    """
+    is_alphabetic = np.array([word.isalpha() for word in tokens.words], bool)
+    counts = np.where(is_alphabetic, tokens.word_counts(), 0)
+    rate = counts[is_oov].sum() / max(1, counts.sum())
+    return float(rate), int(is_alphabetic.sum())
 
 
-def _check_vocabulary(table: Table, name: str, scorer: HasVocabulary) -> None:
-    share, distinct = oov_rate(scorer, table)
-    if share > MAX_UNKNOWN_SHARE:
-        message = (
-            f"{table.path}: {share:.0%} of its words are unknown to {name}; use a model of the "
-            "list's language, casing and tokenisation"
-        )
-        if distinct >= MIN_WORDS_TO_REFUSE:
-            raise InputError(message)
-        log.warning(message)
+def check_oov_rate(table: Table, name: str, scorer: HasVocabulary) -> None:
+    """Raise an InputError if nearly all the table's words are OOV for the scorer called `name`.
+
+    For a list with few distinct words it only warns.
+    """
+    rate, distinct_words = oov_rate(scorer, table)
+    if rate <= MAX_UNKNOWN_SHARE:
+        return
+    message = (
+        f"{table.path}: {rate:.0%} of its words are unknown to {name}; use a model of the "
+        "list's language, casing and tokenisation"
+    )
+    if distinct_words >= MIN_WORDS_TO_REFUSE:
+        raise InputError(message)
+    log.warning(message)

@@ -1,4 +1,4 @@
-"""Length features, and columns from a user's own function."""
+"""Length features."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,35 +9,49 @@ from numpy.typing import ArrayLike
 from rescoring.arrays import Floats, group_ids, group_sums
 from rescoring.nbest.table import Table
 
-ScoringFunction = Callable[[Sequence[str]], ArrayLike | Mapping[str, ArrayLike]]
-
 
 class Length:
-    kind, fingerprint = "Length", None
+    """Scores a hypothesis by its length, which is too quick to be worth caching."""
+
+    kind = "Length"
+    fingerprint = None
 
     def score(self, table: Table) -> dict[str, Floats]:
+        """Return the number of `words` and of `characters` in each hypothesis of the table.
+
+        If the table has source sentences there is also `mismatch`: minus the absolute log of the
+        ratio of the hypothesis's characters to the source's. Spaces are never counted.
+        """
         tokens = table.tokens
-        sizes = np.array([len(word) for word in tokens.words], np.int32)
-        characters = group_sums(sizes[tokens.ids], tokens.offsets)
-        columns = {"words": tokens.lengths.astype(np.float64), "characters": characters}
+        word_lengths = np.array([len(word) for word in tokens.words], np.int32)
+        characters = group_sums(word_lengths[tokens.ids], tokens.offsets)
+        scores = {"words": tokens.lengths.astype(np.float64), "characters": characters}
         if table.sources is not None:
-            wanted = np.array([len("".join(source.split())) for source in table.sources])
+            source_characters = np.array([len("".join(text.split())) for text in table.sources])
+            ratios = (characters + 1) / (source_characters[group_ids(table.offsets)] + 1)
             # The plain ratio would only repeat the characters; its distance from 1 is new.
-            columns["mismatch"] = -abs(
-                np.log((characters + 1) / (wanted[group_ids(table.offsets)] + 1))
-            )
-        return columns
+            scores["mismatch"] = -abs(np.log(ratios))
+        return scores
+
+
+ScoringFunction = Callable[[Sequence[str]], ArrayLike | Mapping[str, ArrayLike]]
 
 
 @dataclass(frozen=True)
 class FunctionScorer:
-    """Calls a function with all hypotheses' texts. It returns a score each, or columns by name."""
+    """A user's function as a scorer. Its scores are never cached.
+
+    Attributes:
+        function: It takes the texts of all the hypotheses, and returns either a score for each or
+            a mapping from output names to such scores.
+    """
 
     function: ScoringFunction
     kind = "Function"
     fingerprint = None
 
     def score(self, table: Table) -> dict[str, Floats]:
-        found = self.function(table.texts(np.arange(len(table))))
-        columns = found if isinstance(found, Mapping) else {"score": found}
-        return {name: np.asarray(values, np.float64) for name, values in columns.items()}
+        """Call the function on the table's hypotheses. A single output is returned as `score`."""
+        result = self.function(table.texts(np.arange(len(table))))
+        outputs = result if isinstance(result, Mapping) else {"score": result}
+        return {name: np.asarray(values, np.float64) for name, values in outputs.items()}
