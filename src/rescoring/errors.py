@@ -1,4 +1,4 @@
-"""The one exception that a user can put right."""
+"""The exception for errors that a user can fix, and the common checks that raise it."""
 
 import importlib
 import sys
@@ -18,18 +18,28 @@ class InputError(ValueError):
 
     @classmethod
     def at(cls, path: str | PathLike[str], line: int, problem: str) -> "InputError":
+        """Make the error for a problem on one line of a file.
+
+        Args:
+            path: The file.
+            line: The line number, counted from 1.
+            problem: What is wrong, and how to fix it.
+
+        Returns:
+            An error whose message is `path:line: problem`.
+        """
         return cls(f"{path}:{line}: {problem}")
 
 
 def install_command(module: str) -> str:
-    """The shell command that installs an optional dependency on this version of Python."""
+    """Return the shell command that installs an optional module on this version of Python."""
     if module == "kenlm" and sys.version_info >= (3, 13):
         return KENLM_FROM_SOURCE
     return f"pip install {module}"
 
 
 def import_extra(module: str) -> ModuleType:
-    """Import an optional dependency, or say how to install it."""
+    """Import and return an optional module, or raise an InputError that says how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -37,5 +47,6 @@ def import_extra(module: str) -> ModuleType:
 
 
 def check_choice(what: str, value: str, choices: Collection[str]) -> None:
+    """Raise an InputError unless `value` is among the `choices`. `what` names the setting."""
     if value not in choices:
         raise InputError(f"no {what} {value!r}; choose from {', '.join(choices)}")

@@ -17,32 +17,32 @@ def ngrams(text, n):
     return Counter(tuple(words[i : i + n]) for i in range(len(words) - n + 1))
 
 
+def mean_precision(hypothesis, references, n):
+    counts = ngrams(hypothesis, n)
+    matches = [(counts & ngrams(reference, n)).total() for reference in references]
+    return np.mean(matches) / max(1, counts.total())
+
+
 def test_consensus_equals_comparing_every_pair():
     rng = random.Random(0)
-    lists = [
-        [" ".join(rng.choices("abc", k=rng.randrange(9))) for _ in range(size)]
-        for size in (1, 7, 12)
-    ]
+    lists = []
+    for size in (1, 7, 12):
+        lists.append([" ".join(rng.choices("abc", k=rng.randrange(9))) for _ in range(size)])
     table = score(table_of_texts(*lists), "consensus")
     for n in range(1, 5):
-        expected = [
-            np.mean([(ngrams(text, n) & ngrams(other, n)).total() for other in texts])
-            / max(1, ngrams(text, n).total())
-            for texts in lists
-            for text in texts
-        ]
+        expected = []
+        for hypotheses in lists:
+            expected += [mean_precision(text, hypotheses, n) for text in hypotheses]
         assert table.column(f"Consensus0.{n}gram") == pytest.approx(expected)
 
 
 def test_length_features():
-    table = score(
-        table_of(["0 ||| ab c ||| F= 0", "0 ||| abcdefg ||| F= 0"], source=write("src", "xy z")),
-        "length",
-    )
+    lines = ["0 ||| ab c ||| F= 0", "0 ||| abcdefg ||| F= 0"]
+    table = score(table_of(lines, source=write("src", "xy z")), "length")
     assert table.features.matrix[:, 1:] == pytest.approx(np.array([[2, 3, 0], [1, 7, -np.log(2)]]))
 
 
-def test_own_columns_follow_the_files_order():
+def test_a_score_file_follows_the_order_of_the_lists_file():
     lines = ["1 ||| b ||| F= 0", "0 ||| a ||| F= 0"]
     table = table_of(lines, columns=write("own", "\ufeffcomet_qe\tother\r\n1\t2\r\n3\t4\r\n\r\n"))
     assert table.features.of_row(0) == {"F": 0, "File0.comet-qe": 3, "File0.other": 4}
@@ -54,38 +54,50 @@ def test_own_columns_follow_the_files_order():
 
 def test_a_function_is_a_scorer_and_its_faults_are_named():
     table = table_of_texts(["a", "bb"])
-    assert score(table, lambda texts: list(map(len, texts))).column("Function0.score").tolist() == [
-        1,
-        2,
-    ]
+    scored = score(table, lambda texts: [len(text) for text in texts])
+    assert scored.column("Function0.score").tolist() == [1, 2]
     with pytest.raises(InputError, match="list:2: Function0.x scores it nan"):
         score(table, lambda texts: {"x": [1, np.nan]})
 
 
 class Counting:
-    kind, fingerprint, calls = "Counting", "1", 0
+    kind = "Counting"
+    fingerprint = "1"
+    calls = 0
 
     def score(self, table):
         self.calls += 1
         return {"words": table.tokens.lengths / 3}
 
 
+class SlowCounting(Counting):
+    prepared_rows = 0
+    interrupted_call = 3
+
+    def expect(self, table):
+        self.prepared_rows = len(table)
+
+    def score(self, table):
+        if self.calls + 1 == self.interrupted_call:
+            raise KeyboardInterrupt
+        return super().score(table)
+
+
 def test_scores_are_cached_by_content_and_model(caplog):
     scorer = Counting()
 
     def calls_after(*texts, **scoring):
-        found = score(table_of_texts(texts), scorer, scoring=Scoring(**scoring))
-        assert found.column("Counting0.words").tolist() == [len(text.split()) / 3 for text in texts]
+        table = score(table_of_texts(texts), scorer, scoring=Scoring(**scoring))
+        assert table.column("Counting0.words").tolist() == [len(text.split()) / 3 for text in texts]
         return scorer.calls
 
-    assert [
-        calls_after("a", "b c"),
-        calls_after("a", "b c"),
-        calls_after("a", "b c", cache=False),
-    ] == [1, 1, 2]
+    assert calls_after("a", "b c") == 1
+    assert calls_after("a", "b c") == 1
+    assert calls_after("a", "b c", cache=False) == 2
     (entry,) = Path(".cache").iterdir()
     write(entry, entry.read_bytes()[:-1] + b"\1")
-    assert (calls_after("a", "b c"), "damaged cache entry" in caplog.text) == (3, True)
+    assert calls_after("a", "b c") == 3
+    assert "damaged cache entry" in caplog.text
     assert calls_after("a b", "c") == 4
     scorer.fingerprint = "2"
     assert calls_after("a b", "c") == 5
@@ -97,7 +109,8 @@ def test_runs_can_share_a_cache(caplog):
         results = list(
             pool.map(lambda _: score(table, Counting()).column("Counting0.words"), range(40))
         )
-    assert (np.array(results) == 1).all() and not caplog.text
+    assert (np.array(results) == 1).all()
+    assert not caplog.text
 
 
 @pytest.mark.parametrize(
@@ -119,21 +132,13 @@ def test_detokenising_undoes_penn_marks_and_elisions():
 
 
 def test_a_slow_scorers_finished_shards_are_cached(monkeypatch):
-    class Slow(Counting):
-        expected, stops_at = 0, 3
-
-        def expect(self, table):
-            self.expected = len(table)
-
-        def score(self, table):
-            if self.calls + 1 == self.stops_at:
-                raise KeyboardInterrupt
-            return super().score(table)
-
     monkeypatch.setattr("rescoring.scorers.protocol.SHARD_ROWS", 2)
-    table, scorer = table_of_texts(*(["a " * n, "b"] for n in range(1, 6))), Slow()
+    lists = [["a " * n, "b"] for n in range(1, 6)]
+    table = table_of_texts(*lists)
+    scorer = SlowCounting()
     with pytest.raises(KeyboardInterrupt):
         score(table, scorer)
-    scorer.stops_at = None
+    scorer.interrupted_call = None
     assert (score(table, scorer).column("Counting0.words") == table.tokens.lengths / 3).all()
-    assert (scorer.calls, scorer.expected) == (5, 10)
+    assert scorer.calls == 5
+    assert scorer.prepared_rows == 10

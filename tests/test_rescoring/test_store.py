@@ -38,7 +38,7 @@ def test_a_newer_format_and_another_kind_are_named(stored):
         StoredFolder(stored, KIND)
 
 
-def test_only_our_own_folders_are_replaced(stored):
+def test_only_folders_that_wikirescore_wrote_are_replaced(stored):
     check_output_folder(stored, KIND)
     write("f/notes.txt", "mine")
     with pytest.raises(InputError, match="would delete notes.txt"):

@@ -1,4 +1,4 @@
-"""Choosing where to compute. `auto` takes a GPU only for a job that repays starting it."""
+"""Choosing where to compute. `auto` takes a GPU only for a job that is worth its start-up time."""
 
 import math
 import os
@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     import torch
 
 # Estimates, not timings: the same command must choose alike on a busy machine and an idle one.
-CORE_MULTIPLY_ADDS = 5e10  # a second
+MULTIPLY_ADDS_PER_CORE_SECOND = 5e10
 TORCH_IMPORT_SECONDS = 2.0
 CUDA_START_SECONDS = 3.0
 LAUNCH_SECONDS = 0.1  # what even a started GPU takes for a small job
 
 
 def wants_gpu(name: str, multiply_adds: float = math.inf) -> bool:
-    """Whether the device `name` means a GPU for a job of this size.
+    """Return whether the device `name` means a GPU for a job of this many multiply-adds.
 
     torch is imported only if the answer can be yes.
     """
@@ -32,7 +32,10 @@ def wants_gpu(name: str, multiply_adds: float = math.inf) -> bool:
 
 
 def torch_device(name: str, multiply_adds: float = math.inf) -> "torch.device":
-    """The device that `name` means for a job of this size. Also sets torch's thread count."""
+    """Return the device that `name` means for a job of this many multiply-adds.
+
+    It also sets torch's thread count, and raises an InputError if this machine has no such device.
+    """
     import torch
 
     # oneDNN compiles each shape of product, and batches of sentences have more than it keeps.
@@ -41,19 +44,22 @@ def torch_device(name: str, multiply_adds: float = math.inf) -> "torch.device":
     if name in ("auto", "cpu"):
         return torch.device("cuda" if wants_gpu(name, multiply_adds) else "cpu")
     gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
-    choices = ["cpu", *(["cuda", *gpus] if gpus else [])]
+    choices = ["cpu"]
+    if gpus:
+        choices += ["cuda", *gpus]
     if name not in choices:
         raise InputError(f"no device {name!r} here; choose from auto, {', '.join(choices)}")
     return torch.device(name)
 
 
 def check_device(name: str) -> None:
-    """Refuse a device that this machine lacks, before any long work."""
-    wants_gpu(name, multiply_adds=0)
+    """Raise an InputError if this machine lacks the named device. Call it before any long work."""
+    if name not in ("auto", "cpu"):  # these always exist, and need no import of torch
+        torch_device(name)
 
 
 def has_bfloat16(device: "torch.device") -> bool:
-    """Whether bfloat16 is done in hardware; emulated, it is slower than float32."""
+    """Return whether the device has bfloat16 in hardware. Emulated, it is slower than float32."""
     import torch
 
     if device.type == "cuda":
@@ -62,7 +68,8 @@ def has_bfloat16(device: "torch.device") -> bool:
 
 
 def _repays_gpu(multiply_adds: float) -> bool:
-    cpu_seconds = multiply_adds / (CORE_MULTIPLY_ADDS * thread_count())
+    """Return whether the job would take longer on the CPU than a GPU takes to start."""
+    cpu_seconds = multiply_adds / (MULTIPLY_ADDS_PER_CORE_SECOND * thread_count())
     gpu_seconds = LAUNCH_SECONDS
     torch = sys.modules.get("torch")
     if torch is None:

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 from rescoring.errors import InputError
@@ -15,7 +16,14 @@ _limit: int | None = None
 
 
 def set_threads(count: int | None) -> None:
-    """Limit all later work to this many threads. None means every core the process may use."""
+    """Limit the number of threads that all later work in this process uses.
+
+    Args:
+        count: The number of threads. None means one for every core that the process may use.
+
+    Raises:
+        InputError: The count is less than 1.
+    """
     global _limit
     if count is not None and count < 1:
         raise InputError(f"the thread count must be at least 1, not {count}")
@@ -23,9 +31,12 @@ def set_threads(count: int | None) -> None:
 
 
 def thread_count() -> int:
+    """Return the limit that `set_threads` set, or else the number of cores the process may use."""
     if _limit:
         return _limit
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def parallel_map(
@@ -33,28 +44,36 @@ def parallel_map(
     items: Iterable[T],
     pool_type: Callable[[int], Executor] = ThreadPoolExecutor,
 ) -> Iterator[R]:
-    """Like map. Unlike Executor.map it reads only a few items ahead, which bounds memory."""
+    """Yield function(item) for each item, in order, from a `pool_type` of `thread_count` workers.
+
+    Unlike Executor.map it reads only a few items ahead, which bounds memory.
+    """
     if thread_count() == 1 or (isinstance(items, Sized) and len(items) <= 1):
         yield from map(function, items)
         return
     pool = pool_type(thread_count())
+    submit = partial(pool.submit, function)
     try:
-        yield from in_order(
-            lambda item: pool.submit(function, item), items, lambda: 2 * thread_count()
-        )
+        yield from results_in_order(submit, items, max_pending=lambda: 2 * thread_count())
     finally:
         pool.shutdown()
 
 
-def in_order(
-    submit: Callable[[T], Future[R]], items: Iterable[T], ahead: Callable[[], int]
+def results_in_order(
+    submit: Callable[[T], Future[R]], items: Iterable[T], max_pending: Callable[[], int]
 ) -> Iterator[R]:
-    """`ahead` gives how many items may wait, which grows with a cluster."""
+    """Submit each item and yield the results in order. What is still pending on exit is cancelled.
+
+    Args:
+        submit: Starts the work on one item, and returns its future.
+        items: The inputs.
+        max_pending: Returns how many items may be pending, which changes as a cluster grows.
+    """
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
             pending.append(submit(item))
-            if len(pending) > ahead():
+            if len(pending) > max_pending():
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
