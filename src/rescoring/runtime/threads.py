@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from functools import partial
 from typing import TypeVar
 
 from rescoring.errors import InputError
@@ -52,7 +51,10 @@ def parallel_map(
         yield from map(function, items)
         return
     pool = pool_type(thread_count())
-    submit = partial(pool.submit, function)
+
+    def submit(item: T) -> Future[R]:
+        return pool.submit(function, item)
+
     try:
         yield from results_in_order(submit, items, max_pending=lambda: 2 * thread_count())
     finally:
