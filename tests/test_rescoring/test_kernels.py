@@ -67,7 +67,7 @@ def test_the_installed_numba_has_the_private_api():
 
 def test_kernels_are_compiled_and_cached_without_numbas_private_api():
     no_class = HIDE_ATTRIBUTE.format(owner="numba.core.caching", name="FunctionCache")
-    no_option = HIDE_ATTRIBUTE.format(owner="numba.core.cpu.CPUTargetOptions", name="_nrt")
+    no_option = HIDE_ATTRIBUTE.format(owner="numba.core.cpu._options_mixin", name="_nrt")
     write("summing.py", SUM_SCRIPT)
     assert run_python("-c", no_class + "import summing") == ["42", "False", "False"]
     assert run_python("-c", no_option + "import summing") == ["42", "True", "False"]
