@@ -19,33 +19,55 @@ SENTENCE_BREAK = regex.compile(r"(?<=[\p{Ll}\d)]{2}[.!?]) +(?=\p{Lu})|(?<=[ã€‚ï¼
 
 
 class Pages:
+    """The cleaned pages that are stored in the folder `path`.
+
+    Attributes:
+        folder: The stored folder.
+        shards: The names of its Parquet files, whose columns are `wiki.dump.pages.SCHEMA`.
+    """
+
     def __init__(self, path: Path) -> None:
         self.folder = StoredFolder(path, PAGES)
         self.shards = list(self.folder.manifest.files)
 
     def read(self, shard: str, columns: Sequence[str]) -> pa.Table:
+        """Return the named columns of one shard."""
         return pq.ParquetFile(self.folder.file(shard)).read(list(columns), use_threads=False)
 
-    def facts(self) -> pa.Table:
-        """Every page, without its text and categories."""
+    def read_metadata(self) -> pa.Table:
+        """Return a row for every page, with all columns but its text and its categories."""
         names = pq.read_schema(self.folder.file(self.shards[0])).names
         columns = [name for name in names if name not in ("text", "categories")]
         return pa.concat_tables(parallel_map(lambda shard: self.read(shard, columns), self.shards))
 
-    def articles(self, shard: str) -> tuple[pa.Array, Tokens]:
-        """The titles and words of the pages that have text."""
+    def read_articles(self, shard: str) -> tuple[pa.Array, Tokens]:
+        """Return the titles and the tokens of those pages of a shard that have text."""
         table = self.read(shard, ["title", "text"])
         texts = table["text"].to_pylist()
-        titles = table["title"].filter([bool(text) for text in texts]) if texts else table["title"]
+        titles = table["title"]
+        if texts:
+            titles = titles.filter([bool(text) for text in texts])
         return titles.combine_chunks(), Tokens.from_lines(filter(None, texts))
 
-    def sample(self, most_bytes: int) -> list[str]:
-        """Evenly spaced shards: a dump's first pages are its oldest and longest."""
-        total = sum(file.size for file in self.folder.manifest.files.values())
-        return self.shards[:: max(1, math.ceil(total / most_bytes))]
+    def has_text(self) -> bool:
+        """Return whether any page has text."""
+        for shard in self.shards:
+            lengths = self.read(shard, ["characters"])["characters"]
+            if any(lengths.to_pylist()):
+                return True
+        return False
+
+    def sample_shards(self, max_bytes: int) -> list[str]:
+        """Return the names of shards that together take about `max_bytes` or less on disk.
+
+        They are evenly spaced, because a dump's first pages are its oldest and longest.
+        """
+        total_bytes = sum(file.size for file in self.folder.manifest.files.values())
+        stride = max(1, math.ceil(total_bytes / max_bytes))
+        return self.shards[::stride]
 
     def sentences(self) -> Iterator[Tokens]:
-        """The articles' sentences, for training a language model."""
+        """Yield the articles' sentences, one shard at a time, for training a language model."""
         for shard in self.shards:
             text = "\n".join(self.read(shard, ["text"])["text"].to_pylist())
             yield Tokens.from_bytes(SENTENCE_BREAK.sub("\n", text).encode())

@@ -1,8 +1,8 @@
 """Building an index: each part is made once, and takes its place when it is whole."""
 
-import os
 import shutil
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -11,16 +11,15 @@ from threadpoolctl import threadpool_limits
 from rescoring.errors import InputError
 from rescoring.runtime.progress import log
 from rescoring.runtime.threads import thread_count
-from rescoring.storage.files import checksum
-from rescoring.storage.folders import FolderKind, digest, kind_of, write_manifest
+from rescoring.storage.folders import kind_of, write_manifest
 from rescoring.storage.outputs import check_output_folder
 from rescoring.storage.staging import publish, workspace
-from wiki.articles import PAGES, Pages
+from wiki.articles import Pages
 from wiki.categories.build import build_graph
-from wiki.categories.graph import GRAPH
 from wiki.dump.sql import SqlTables
-from wiki.index import INDEX, PARTS, Index, IndexSettings, Source, old_settings
+from wiki.index import INDEX, PARTS, Index, IndexSettings, old_settings
 from wiki.settings import SPACES, Labelling, check_spaces
+from wiki.sources import identify_source
 
 
 def build_index(
@@ -34,109 +33,150 @@ def build_index(
 ) -> Index:
     """Build an index, or add what is missing from the one that these dumps made.
 
-    What is not given (dumps, SQL tables, labelling) stays as that index has it, unless
-    `overwrite` comes with dumps.
+    What is not given (dumps, SQL tables, labelling, topic spaces) stays as that index has it,
+    unless `overwrite` comes with dumps.
+
+    Args:
+        path: The index's folder.
+        dumps: XML dumps, files of articles or folders. With none, the index must exist.
+        sql: Dumps of MediaWiki's categorylinks, linktarget and page_props tables.
+        spaces: The names of the topic spaces to build.
+        labelling: How a word's category label is chosen.
+        language: The articles' language. By default it is that of the first XML dump, or English.
+        overwrite: Whether an index of other dumps is deleted, and not kept beside the new one.
+
+    Returns:
+        The finished index.
     """
     check_spaces(tuple(spaces))
     check_output_folder(path, INDEX, [*dumps, *sql], replaces=False)
-    tables = SqlTables(sql)
-    inherits = not (overwrite and dumps)
-    settings, old = _settle(path, dumps, sql, labelling, language, inherits)
-    if old is None:
+    sql_tables = SqlTables(sql)
+    inherit = not (overwrite and dumps)
+    settings, previous = _resolve_settings(
+        path, dumps, sql, labelling=labelling, language=language, inherit=inherit
+    )
+    if previous is None:
         check_output_folder(path, INDEX)
-    language = settings.language
-    contents = [
-        [source.sha256 or source for source in each] for each in (settings.dumps, settings.sql)
-    ]
     with (
-        workspace(path, [contents, language]) as work,
+        workspace(path, _resume_key(settings)) as work_folder,
         threadpool_limits(thread_count()),
     ):
-        root = path if old else work / "index"
+        root = path if previous else work_folder / "index"
         root.mkdir(exist_ok=True)
+        parts = _IndexParts(final_path=path, root=root, work_folder=work_folder)
 
-        def add(
-            name: str, kind: FolderKind, make: Callable[[Path], None], again: bool = False
-        ) -> None:
-            if again or not kind_of(root / name):
-                log.info(f"building {path / name}")
-                (work / name).mkdir(exist_ok=True)
-                make(work / name)
-                write_manifest(work / name, kind, {})
-                publish(work / name, root / name, kind, overwrite=True)
-
-        if dumps:
-            from wiki.dump.extract import extract, site_of
-
-            add("pages", PAGES, lambda folder: extract(dumps, site_of(dumps, language), folder))
-        pages = Pages(root / "pages")
-        if not any(any(pages.read(s, ["characters"])[0].to_pylist()) for s in pages.shards):
-            raise InputError(f"{dumps[0]}: holds no articles; give a pages-articles dump")
-        if settings.sql and not sql and not kind_of(root / "categories"):
+        pages = _add_pages(parts, dumps, settings.language)
+        if settings.sql and not sql and not parts.has("categories"):
             raise InputError(f"{path}: its categories came from SQL tables; give --sql again")
-        changed = old is not None and old.sql != settings.sql
-        add("categories", GRAPH, lambda to: build_graph(pages, tables, language, to), changed)
+        sql_changed = previous is not None and previous.sql != settings.sql
+        build_categories = partial(build_graph, pages, sql_tables, settings.language)
+        parts.add("categories", build_categories, rebuild=sql_changed)
         if spaces:
-            from wiki.topics.spaces import SPACE, SPACE_TYPES
-            from wiki.topics.terms import TERMS, Terms, build_terms
+            _add_topic_spaces(parts, pages, spaces, settings.language)
+        if not inherit:
+            for name in set(SPACES).difference(spaces):
+                parts.remove(name)
 
-            add("terms", TERMS, lambda folder: build_terms(pages, language, folder))
-            terms = Terms(root / "terms", language)
-            for name in spaces:
-                add(name, SPACE, partial(SPACE_TYPES[name].build, terms))
-        for name in () if inherits else set(SPACES).difference(spaces):
-            if (root / name).exists():
-                check_output_folder(root / name, PARTS[name])
-                shutil.rmtree(root / name)
         write_manifest(root, INDEX, settings)
         if root != path:
             publish(root, path, INDEX, overwrite)
     return Index(path)
 
 
-def _settle(
+@dataclass(frozen=True)
+class _IndexParts:
+    """The subfolders of an index that is being built."""
+
+    final_path: Path  # where the index will be, for messages
+    root: Path  # where its finished parts are now
+    work_folder: Path  # where a part stays until it is whole
+
+    def has(self, name: str) -> bool:
+        return bool(kind_of(self.root / name))
+
+    def add(self, name: str, build: Callable[[Path], None], rebuild: bool = False) -> None:
+        """Have `build` write the part's files into a folder, unless the part is there already."""
+        if not rebuild and self.has(name):
+            return
+        log.info(f"building {self.final_path / name}")
+        folder = self.work_folder / name
+        folder.mkdir(exist_ok=True)
+        build(folder)
+        write_manifest(folder, PARTS[name], {})
+        publish(folder, self.root / name, PARTS[name], overwrite=True)
+
+    def remove(self, name: str) -> None:
+        folder = self.root / name
+        if folder.exists():
+            check_output_folder(folder, PARTS[name])
+            shutil.rmtree(folder)
+
+
+def _add_pages(parts: _IndexParts, dumps: Sequence[Path], language: str) -> Pages:
+    if dumps:
+        from wiki.dump.extract import extract, site_of
+
+        parts.add("pages", lambda folder: extract(dumps, site_of(dumps, language), folder))
+    pages = Pages(parts.root / "pages")
+    if not pages.has_text():
+        raise InputError(f"{dumps[0]}: holds no articles; give a pages-articles dump")
+    return pages
+
+
+def _add_topic_spaces(
+    parts: _IndexParts, pages: Pages, spaces: Sequence[str], language: str
+) -> None:
+    from wiki.topics.spaces import SPACE_TYPES
+    from wiki.topics.terms import Terms, build_terms
+
+    parts.add("terms", partial(build_terms, pages, language))
+    terms = Terms(parts.root / "terms", language)
+    for name in spaces:
+        parts.add(name, partial(SPACE_TYPES[name].build, terms))
+
+
+def _resume_key(settings: IndexSettings) -> list[object]:
+    """Return what must be the same for an interrupted build's work to be used again."""
+    dumps = [source.sha256 or source for source in settings.dumps]
+    sql = [source.sha256 or source for source in settings.sql]
+    return [[dumps, sql], settings.language]
+
+
+def _resolve_settings(
     path: Path,
     dumps: Sequence[Path],
     sql: Sequence[Path],
+    *,
     labelling: Labelling | None,
     language: str | None,
-    inherits: bool,
+    inherit: bool,
 ) -> tuple[IndexSettings, IndexSettings | None]:
-    """The index's settings, and the old ones if the old index's parts can stay."""
-    old = old_settings(path) if dumps else Index(path).settings
-    labelling = labelling or (old.labelling if old and inherits else Labelling())
-    if old and not dumps:
-        if language not in (None, old.language):
-            raise InputError(f"{path}: is in {old.language!r}; give --dump to change the language")
-        language = old.language
-        sources = old.dumps
+    """Return the index's settings, and the previous ones if the existing index's parts can stay."""
+    previous = old_settings(path) if dumps else Index(path).settings
+    if labelling is None:
+        labelling = previous.labelling if previous and inherit else Labelling()
+
+    if previous and not dumps:
+        if language not in (None, previous.language):
+            raise InputError(
+                f"{path}: is in {previous.language!r}; give --dump to change the language"
+            )
+        language = previous.language
+        dump_sources = previous.dumps
     else:
         from wiki.dump.extract import site_of
 
         language = site_of(dumps, language).language
-        sources = [_source(dump, old.dumps if old else []) for dump in dumps]
-        old = old if old and (old.dumps, old.language) == (sources, language) else None
-    old_tables = old.sql if old else []
-    tables = [_source(table, old_tables) for table in sql] or (old_tables if inherits else [])
-    return IndexSettings(language, sources, tables, labelling), old
+        known_dumps = previous.dumps if previous else []
+        dump_sources = [identify_source(dump, known_dumps) for dump in dumps]
+        if previous and (previous.dumps != dump_sources or previous.language != language):
+            previous = None
 
-
-def _source(path: Path, known: Sequence[Source]) -> Source:
-    """One of the known sources if it has the same content, as a copy has; or else a new one."""
-    from wiki.dump.extract import files_of
-
-    try:
-        files = files_of(path)
-        statuses = list(map(os.stat, files))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; check the file") from error
-    size = sum(status.st_size for status in statuses)
-    newest = max((status.st_mtime_ns for status in statuses), default=0)
-    for source in known:
-        if (source.name, source.size, source.modified) == (path.name, size, newest):
-            return source
-    # In a folder, a file's name is its article's title.
-    names = [str(file.relative_to(path)) for file in files]
-    content = digest([names, [checksum(file) for file in files if file.is_file()]])
-    same = (source for source in known if source.sha256 == content)
-    return next(same, Source(path.name, size, newest, content))
+    known_tables = previous.sql if previous else []
+    sql_sources = [identify_source(table, known_tables) for table in sql]
+    if not sql and inherit:
+        sql_sources = known_tables
+    settings = IndexSettings(
+        language=language, dumps=dump_sources, sql=sql_sources, labelling=labelling
+    )
+    return settings, previous

@@ -22,21 +22,21 @@ DOTTED_I_LANGUAGES = ("az", "gag", "kaa", "tr")
 
 
 def base_code(code: str) -> str:
-    """'pt' for 'pt-BR', but 'yue' for 'zh-yue'."""
+    """Return a language code without its region or script: 'pt' for 'pt-BR', 'yue' for 'zh-yue'."""
     code = code.lower().replace("_", "-")
     if "-" in code:
         return EDITION_LANGUAGES.get(code, code.partition("-")[0])
     return code
 
 
-def language_of(code: str) -> str:
-    """One code for an edition and its language: 'nb' for both 'no' and 'nb-NO'."""
+def canonical_language(code: str) -> str:
+    """Return one code for an edition's name and its language's code: 'nb' for 'no' and 'nb-NO'."""
     code = base_code(code)
     return EDITION_LANGUAGES.get(code, code)
 
 
 def capitalise(title: str, language: str) -> str:
-    """The title with its first letter as Wikipedia stores it."""
+    """Return the title with its first letter as the Wikipedia in `language` stores it."""
     first = title[:1]
     if first == "i" and language in DOTTED_I_LANGUAGES:
         return "İ" + title[1:]

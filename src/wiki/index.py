@@ -18,18 +18,32 @@ if TYPE_CHECKING:
     from wiki.categories.labels import WordLabels
     from wiki.topics.retriever import Retriever
 
+
+def _part_kind(contents: str) -> FolderKind:
+    return FolderKind(f"wikirescore index part: {contents}", 1, REBUILD)
+
+
+# The kind of stored folder that each subfolder of an index is.
 PARTS = {
-    name: FolderKind(f"wikirescore index part: {contents}", 1, REBUILD)
-    for name, contents in {
-        **{name: name for name in ("pages", "categories", "terms")},
-        **dict.fromkeys(SPACES, "article vectors"),
-    }.items()
+    "pages": _part_kind("pages"),
+    "categories": _part_kind("categories"),
+    "terms": _part_kind("terms"),
+    **{space: _part_kind("article vectors") for space in SPACES},
 }
 INDEX = FolderKind("wikirescore index", 1, "build-wikicat", files=(), parts=PARTS)
 
 
-class Source(msgspec.Struct, frozen=True):
-    """An input. It is read for its checksum only if its name or its date has changed."""
+class IndexSource(msgspec.Struct, frozen=True):
+    """A dump or SQL table that an index was built from.
+
+    A later build reads the input for its checksum only if its name, size or date has changed.
+
+    Attributes:
+        name: The name of the file or folder, without its path.
+        size: Its size in bytes; for a folder, that of all its article files.
+        modified: The time of its latest change, in nanoseconds.
+        sha256: A checksum of its content.
+    """
 
     name: str
     size: int
@@ -38,21 +52,49 @@ class Source(msgspec.Struct, frozen=True):
 
 
 class IndexSettings(msgspec.Struct, frozen=True):
+    """What an index's manifest records about how it was built.
+
+    Attributes:
+        language: The code of the articles' language.
+        dumps: The dumps that the pages came from.
+        sql: The SQL tables that added to their categories.
+        labelling: How a word's category label is chosen.
+    """
+
     language: str
-    dumps: list[Source]
-    sql: list[Source]
+    dumps: list[IndexSource]
+    sql: list[IndexSource]
     labelling: Labelling
 
 
 def old_settings(path: AnyPath) -> IndexSettings | None:
-    """Those of the index that is there, if one is and its manifest is sound."""
+    """Return the settings of the index at `path`, or None if no index with a sound manifest is."""
+    if kind_of(path) != INDEX.name:
+        return None
     try:
-        return Index(path).settings if kind_of(path) == INDEX.name else None
+        return Index(path).settings
     except DamagedFileError:
         return None
 
 
 class Index:
+    """A Wikipedia index on disk: category labels for words and topic vectors for sentences.
+
+    Make one with `build_index` or the `build-wikicat` command. Opening an index reads only its
+    manifest. Each part is loaded and checked when it is first used.
+
+    Args:
+        path: The index's folder.
+
+    Attributes:
+        path: The index's folder.
+        language: The code of the articles' language, such as "de".
+        settings: The language, dumps, SQL tables and `Labelling` that it was built with.
+
+    Raises:
+        InputError: The folder is missing or is not an index, or its manifest is damaged.
+    """
+
     def __init__(self, path: AnyPath) -> None:
         self.path = Path(path)
         self.settings = StoredFolder(path, INDEX).settings(IndexSettings)
@@ -60,23 +102,55 @@ class Index:
 
     @property
     def spaces(self) -> list[str]:
+        """The names of the topic spaces that have been built, out of "tfidf", "lsa" and "lda"."""
         return [name for name in SPACES if (self.path / name).is_dir()]
 
     @property
     def default_space(self) -> str | None:
-        return "lsa" if "lsa" in self.spaces else next(iter(self.spaces), None)
+        """The topic space to use when none is named: "lsa", or else the first, or else None."""
+        spaces = self.spaces
+        if "lsa" in spaces:
+            return "lsa"
+        return spaces[0] if spaces else None
 
     @cached_property
     def graph(self) -> "CategoryGraph":
+        """The category graph, which labels words and explains its labels. It is loaded once."""
         from wiki.categories.graph import CategoryGraph
 
         return CategoryGraph(self.path / "categories", self.language, self.settings.labelling)
 
     def word_labels(self, words: Sequence[str]) -> "WordLabels":
-        """Labels for all words, at the threshold that suits these ones."""
-        return self.graph.word_labels(self.graph.min_pages(words))
+        """Make the table that maps words to category labels.
+
+        Args:
+            words: The vocabulary to fit the labels to. Unless the index's `Labelling` fixes
+                `min_pages`, that threshold is the lowest at which these words get at most
+                `max_classes` distinct labels.
+
+        Returns:
+            A table of all the index's words, not only the given ones. Its `lookup(words)` returns
+            each word's label, or None for a word that has none.
+        """
+        min_pages = self.graph.min_pages(words)
+        return self.graph.word_labels(min_pages)
 
     def retriever(self, settings: Retrieval, device: str = "auto") -> "Retriever":
+        """Open the search for the articles that are nearest to a sentence.
+
+        Args:
+            settings: The space in which articles are ranked, the space whose vectors are averaged,
+                and how many articles to take.
+            device: Where exact search runs, such as "cpu" or "cuda". "auto" takes a GPU if there is
+                one and the search is large enough to gain from it.
+
+        Returns:
+            A retriever. Its `nearest` finds the articles for tokenised sentences, and its
+            `topic_vectors` returns their mean vector for each sentence.
+
+        Raises:
+            InputError: The index lacks a topic space that `settings` names.
+        """
         from wiki.topics.retriever import Retriever
         from wiki.topics.spaces import SPACE_TYPES
         from wiki.topics.terms import Terms
@@ -93,6 +167,12 @@ class Index:
         return Retriever(spaces[settings.rank], spaces[settings.vectors], settings, device)
 
     def sentences(self) -> Iterator["Tokens"]:
+        """Read the articles' plain text as sentences, for example to train a language model.
+
+        Returns:
+            An iterator with one batch of sentences for each stored shard of pages, in the dump's
+            order. The text is split at white space only. A batch's `lines()` gives it as strings.
+        """
         from wiki.articles import Pages
 
         return Pages(self.path / "pages").sentences()

@@ -14,7 +14,7 @@ PAGES = fillers("A", 60, "Some text.")
 
 
 def titles(index="index"):
-    return Pages(Path(index, "pages")).facts()["title"].to_pylist()
+    return Pages(Path(index, "pages")).read_metadata()["title"].to_pylist()
 
 
 @pytest.fixture
@@ -27,11 +27,8 @@ def test_multistream_files_and_several_parts_are_read_whole(monkeypatch):
     header, _, rest = dump(PAGES[:40]).partition("<page>")
     streams = [header, *f"<page>{rest}".splitlines(keepends=True)]
     write("a.xml.bz2", b"".join(bz2.compress(stream.encode()) for stream in streams))
-    build_index(
-        "index",
-        ["a.xml.bz2", write("b.xml", "\ufeff" + dump(PAGES[40:]).replace("\n", "\r\n"))],
-        topics=(),
-    )
+    write("b.xml", "\ufeff" + dump(PAGES[40:]).replace("\n", "\r\n"))
+    build_index("index", ["a.xml.bz2", "b.xml"], topics=())
     assert titles() == [f"A {n} x" for n in range(60)]
 
 
@@ -67,7 +64,7 @@ def test_old_exports_history_and_other_namespaces():
             "not well-formed",
         ),
         ("a.xml", dump(PAGES).encode("utf-16"), "not UTF-8"),
-        ("a.xml", "<html>Not found</html>", "not a MediaWiki"),
+        ("a.xml", "<html>Not result</html>", "not a MediaWiki"),
         ("a.xml", dump([]), "holds no articles"),
         ("a.jsonl", '{"text": "a"}\n{"title": "b"}', "a.jsonl:2: .*text"),
     ],
@@ -82,24 +79,27 @@ def test_a_bad_dump_is_an_error_and_leaves_the_earlier_index(name, content, mess
 
 
 def test_an_interrupted_build_resumes(small_chunks, monkeypatch):
-    written, write_shard = [], extract.write_shard
+    written = []
+    write_shard = extract.write_shard
 
-    def counted(pages, path):
+    def write_until_interrupted(pages, path):
         if len(written) == 3 and not resumed:
             raise KeyboardInterrupt
         write_shard(pages, path)
         written.append(path.name)
 
-    monkeypatch.setattr(extract, "write_shard", counted)
+    monkeypatch.setattr(extract, "write_shard", write_until_interrupted)
     monkeypatch.setattr("rescoring.runtime.threads._limit", 1)
-    resumed, source = False, write("wiki.xml", dump(PAGES * 20))
+    resumed = False
+    source = write("wiki.xml", dump(PAGES * 20))
     with pytest.raises(KeyboardInterrupt):
         build_index("index", source, topics=())
     with pytest.raises(InputError, match="does not exist"):
         Index("index")
     resumed = True
     build_index("index", source, topics=())
-    assert len(titles()) == 1200 and len(written) == len(set(written)) > 10
+    assert len(titles()) == 1200
+    assert len(written) == len(set(written)) > 10
 
 
 @pytest.mark.parametrize(
@@ -138,8 +138,9 @@ def test_a_chinese_dictionary_with_short_unsegmented_entries(form):
             [json.dumps({"title": title, "text": text}) for title, text in entries.items()],
         )
     else:
-        (source := Path("d")).mkdir()
+        source = Path("d")
+        source.mkdir()
         for title, text in entries.items():
             write(source / f"{title}.txt", text)
-    found = label(build_index("index", source, language="zh"), ["我喜欢音乐", "老鼠 很 小"])
-    assert [sentence.articles[0][0] for sentence in found.sentences] == ["钢琴", "猫"]
+    result = label(build_index("index", source, language="zh"), ["我喜欢音乐", "老鼠 很 小"])
+    assert [sentence.articles[0][0] for sentence in result.sentences] == ["钢琴", "猫"]

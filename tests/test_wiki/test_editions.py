@@ -1,7 +1,7 @@
 import pytest
 
 from tests.helpers import dump, fillers, page, write
-from tests.test_wiki.test_labels import index_of, labels, sql_table
+from tests.test_wiki.helpers import build_test_index, labels, sql_table
 from wiki.dump.mediawiki import read_site
 from wiki.markup.site import ARTICLE, FILE, Site
 from wiki.words import stop_words
@@ -19,7 +19,7 @@ from wiki.words import stop_words
         ("de-x-formal", "de", "Bild", "und"),
     ],
 )
-def test_an_edition_is_found_by_its_name_or_its_language(code, language, alias, stop_word):
+def test_an_edition_is_recognised_by_its_name_or_its_language(code, language, alias, stop_word):
     site = read_site(write("wiki.xml", dump([], code)), None)
     assert site.language == language
     assert site.namespace(alias) == FILE
@@ -32,7 +32,7 @@ def test_another_editions_alias_is_part_of_a_title():
 
 def test_norwegian_function_words_get_no_label():
     pages = [page(word, "x [[Kategori:Ord]]") for word in ("Og", "Er", "Hund")]
-    assert labels(index_of(pages, "nb"), "og er hund") == [None, None, "Ord"]
+    assert labels(build_test_index(pages, "nb"), "og er hund") == [None, None, "Ord"]
 
 
 # As MediaWiki's Language::ucfirst has them, with Wikimedia's overrides.
@@ -55,7 +55,7 @@ def test_norwegian_function_words_get_no_label():
     ],
 )
 def test_first_letters(language, written, stored):
-    assert Site.of(language, {}).title(written) == stored
+    assert Site.of(language, {}).normalise_title(written) == stored
 
 
 def test_a_georgian_category_is_the_same_in_the_dump_and_in_sql():
@@ -65,9 +65,9 @@ def test_a_georgian_category_is_the_same_in_the_dump_and_in_sql():
         *fillers("ცხოველები", 2),
     ]
     sql = [sql_table("categorylinks", "cl_from cl_to", "(5,'ძაღლები')")]
-    assert labels(index_of(pages, "ka", sql), "მგელი") == ["ცხოველები"]
+    assert labels(build_test_index(pages, "ka", sql), "მგელი") == ["ცხოველები"]
 
 
 def test_turkish_words_find_titles_with_either_capital_i():
     pages = [page(word, "x [[Category:A]]") for word in ("İnek", "Işık", "Iowa")]
-    assert labels(index_of(pages, "tr"), "inek İnek ışık Işık iowa") == ["A"] * 5
+    assert labels(build_test_index(pages, "tr"), "inek İnek ışık Işık iowa") == ["A"] * 5

@@ -1,33 +1,23 @@
-import gzip
 import shutil
+from collections import Counter
 
 import numpy as np
 import pytest
 
-from tests.helpers import dump, fillers, page, write
+from tests.helpers import fillers, page, write
+from tests.test_wiki.helpers import build_test_index, labels, sql_table
 from wiki.categories.noise import is_noise
 from wikirescore import InputError, Labelling, build_index, label
 
 
-def index_of(pages, language="en", sql=(), **labelling):
-    shutil.rmtree("index", ignore_errors=True)
-    labelling = Labelling(**{"min_pages": 2} | labelling)
-    return build_index(
-        "index", write("wiki.xml", dump(pages, language)), sql=sql, topics=(), labelling=labelling
-    )
-
-
-def labels(index, text):
-    return index.word_labels(text.split()).lookup(text.split())
-
-
 def test_the_papers_example(german_index):
-    found = label(german_index, ["Recherche für seine Kolumne", "Säule"])
-    kolumne, säule = found.sentences[0].words[3], found.sentences[1].words[0]
-    assert found.min_pages == 10
+    result = label(german_index, ["Recherche für seine Kolumne", "Säule"])
+    kolumne = result.sentences[0].words[3]
+    säule = result.sentences[1].words[0]
+    assert result.min_pages == 10
     assert kolumne.climb == (("Journalismus", 13),)
     assert säule.climb == (("Stütze (Bau)", 2), ("Bauwesen nach Bauteil", 15))
-    assert (found.coverage, found.classes) == (2 / 5, 2)
+    assert (result.coverage, result.classes) == (2 / 5, 2)
 
 
 def test_words_match_as_they_occur_in_mt_text(german_index):
@@ -39,21 +29,19 @@ def test_words_match_as_they_occur_in_mt_text(german_index):
         "Journalismus",
     ]
     assert labels(german_index, "Bogen") == [building]  # past its disambiguation page
-    assert (
-        labels(german_index, "für Einsiedler nirgends") == [None] * 3
-    )  # a function word; a cycle and a birth year
+    # A function word; a cycle and a birth year.
+    assert labels(german_index, "für Einsiedler nirgends") == [None] * 3
 
 
 def test_escaped_words_and_either_chinese_script():
-    assert labels(index_of([page("AT&T", "x [[Category:A]]"), *fillers("A", 2)]), "at&amp;t") == [
-        "A"
-    ]
+    pages = [page("AT&T", "x [[Category:A]]"), *fillers("A", 2)]
+    assert labels(build_test_index(pages), "at&amp;t") == ["A"]
     pages = [
         page("柏林", "x [[Category:歐洲首都]]"),
         page("倫敦", "x [[分类:欧洲首都]]"),
         page("巴黎", "x [[Category:欧洲首都]]"),
     ]
-    assert labels(index_of(pages, "zh"), "柏林 伦敦 倫敦") == ["歐洲首都"] * 3
+    assert labels(build_test_index(pages, "zh"), "柏林 伦敦 倫敦") == ["歐洲首都"] * 3
 
 
 def test_redirect_chains_loops_and_redirected_categories():
@@ -67,7 +55,13 @@ def test_redirect_chains_loops_and_redirected_categories():
         page("Fff", "#REDIRECT [[Nowhere]]"),
         *fillers("New", 2),
     ]
-    assert labels(index_of(pages), "aaa bbb ccc ddd fff") == ["New", "New", "New", None, None]
+    assert labels(build_test_index(pages), "aaa bbb ccc ddd fff") == [
+        "New",
+        "New",
+        "New",
+        None,
+        None,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -79,8 +73,8 @@ def test_hidden_categories_are_left_out(text):
         *fillers("Upkeep", 9),
         *fillers("Pets", 2),
     ]
-    assert labels(index_of(pages), "cat") == ["Upkeep"]
-    assert labels(index_of([*pages, page("Category:Upkeep", text, 14)]), "cat") == ["Pets"]
+    assert labels(build_test_index(pages), "cat") == ["Upkeep"]
+    assert labels(build_test_index([*pages, page("Category:Upkeep", text, 14)]), "cat") == ["Pets"]
 
 
 def test_noise_is_told_from_meaning():
@@ -102,7 +96,8 @@ def test_noise_is_told_from_meaning():
         "Mannheim",
         "Web pages design",
     ]
-    assert all(map(is_noise, noise)) and not any(map(is_noise, meaningful))
+    assert all(map(is_noise, noise))
+    assert not any(map(is_noise, meaningful))
 
 
 def test_a_name_does_not_label_the_common_word():
@@ -111,7 +106,10 @@ def test_a_name_does_not_label_the_common_word():
         page("Parade (band)", "The band Parade sang. [[Category:Bands]]"),
         page("Zorb", "A Zorb. [[Category:Bands]]"),
     ]
-    assert labels(index_of([*pages, *fillers("Bands", 3, prose)]), "parade zorb") == [None, "Bands"]
+    assert labels(build_test_index([*pages, *fillers("Bands", 3, prose)]), "parade zorb") == [
+        None,
+        "Bands",
+    ]
 
 
 def test_a_plain_title_beats_a_qualified_one():
@@ -120,10 +118,9 @@ def test_a_plain_title_beats_a_qualified_one():
         *fillers("Press", 3),
         *fillers("Building", 3),
     ]
-    assert labels(index_of(pages), "columns") == ["Press"]
-    assert labels(index_of([*pages, page("Column", "x [[Category:Building]]")]), "columns") == [
-        "Building"
-    ]
+    assert labels(build_test_index(pages), "columns") == ["Press"]
+    pages.append(page("Column", "x [[Category:Building]]"))
+    assert labels(build_test_index(pages), "columns") == ["Building"]
 
 
 @pytest.mark.parametrize(
@@ -136,16 +133,15 @@ def test_the_choice_among_several_categories(prefer, expected):
         *fillers("B", 3),
         *fillers("C", 4),
     ]
-    assert labels(index_of(pages, prefer=prefer), "cat") == [expected]
+    assert labels(build_test_index(pages, prefer=prefer), "cat") == [expected]
 
 
-def test_the_threshold_follows_from_the_wanted_classes_without_the_dump():
-    pages = [page(f"Category:C{size}", "[[Category:Top]]", 14) for size in (11, 12, 13)] + fillers(
-        "Top", 20
-    )
+def test_the_threshold_follows_from_max_classes_without_the_dump():
+    pages = [page(f"Category:C{size}", "[[Category:Top]]", 14) for size in (11, 12, 13)]
+    pages += fillers("Top", 20)
     for word, size in (("Cat", 11), ("Dog", 12), ("Elk", 13)):
         pages += [page(word, f"x [[Category:C{size}]]"), *fillers(f"C{size}", size - 1)]
-    assert labels(index_of(pages, min_pages=None), "cat dog elk") == ["C11", "C12", "C13"]
+    assert labels(build_test_index(pages, min_pages=None), "cat dog elk") == ["C11", "C12", "C13"]
     write("wiki.xml", "gone")
     index = build_index("index", labelling=Labelling(max_classes=2))
     assert labels(index, "cat dog elk") == ["Top", "Top", "C13"]
@@ -157,40 +153,30 @@ def test_the_threshold_follows_from_the_wanted_classes_without_the_dump():
 def test_the_climb_equals_a_breadth_first_search(seed):
     rng = np.random.default_rng(seed)
     words = [f"Q{a}{b}z" for a in "abcdef" for b in "abcdef"]
-    parents = {
-        name: {f"C{n}" for n in rng.integers(40, size=rng.integers(3))} - {name}
-        for name in [*words, *(f"C{n}" for n in range(40))]
-    }
-    pages = [
-        page(
-            name if name in words else f"Category:{name}",
-            "x" + "".join(f"[[Category:{c}]]" for c in sorted(above)),
-            0 if name in words else 14,
-        )
-        for name, above in parents.items()
-    ]
-    sizes = {name: sum(name in above for above in parents.values()) for name in parents}
-    for word, found in zip(
-        words, labels(index_of(pages, min_pages=3, max_climb=2), " ".join(words)), strict=True
-    ):
-        level, large = {word}, set()
+    categories = [f"C{n}" for n in range(40)]
+    parents = {}
+    pages = []
+    for name in [*words, *categories]:
+        drawn = rng.integers(40, size=rng.integers(3))
+        parents[name] = {categories[n] for n in drawn} - {name}
+        text = "x" + "".join(f"[[Category:{parent}]]" for parent in sorted(parents[name]))
+        pages.append(page(name, text) if name in words else page(f"Category:{name}", text, 14))
+    sizes = Counter(parent for names in parents.values() for parent in names)
+
+    index = build_test_index(pages, min_pages=3, max_climb=2)
+    for word, word_label in zip(words, labels(index, " ".join(words)), strict=True):
+        level = {word}
+        nearest_large = set()
         for _ in range(3):
-            level = set().union(*(parents[name] for name in level))
-            large = large or {name for name in level if sizes[name] > 3}
-        assert found in (
-            {name for name in large if sizes[name] == max(map(sizes.get, large))} or {None}
-        )
-
-
-def sql_table(name, columns, rows):
-    lines = [
-        f"CREATE TABLE `{name}` (",
-        *(f"  `{column}` blob," for column in columns.split()),
-        "  PRIMARY KEY (`x`)",
-        ");",
-    ]
-    text = "\n".join([*lines, f"INSERT INTO `{name}` VALUES {rows};\n"])
-    return write(f"{name}.sql.gz", gzip.compress(text.encode().replace(b"?", b"\xff")))
+            level = {parent for name in level for parent in parents[name]}
+            nearest_large = {name for name in level if sizes[name] > 3}
+            if nearest_large:
+                break
+        if nearest_large:
+            assert word_label in nearest_large
+            assert sizes[word_label] == max(sizes[name] for name in nearest_large)
+        else:
+            assert word_label is None
 
 
 @pytest.mark.parametrize("layout", ["old", "new"])
@@ -199,33 +185,23 @@ def test_categories_that_templates_add(layout):
         page(word, "x {{Infobox}}", id=n) for n, word in enumerate(["Cat", "Dog", "Elk", "Fox"], 1)
     ]
     pages.append(page("Category:Upkeep", "{{Unknown template}}", 14, id=9))
-    names, links = (
-        {7: r"Noah\'s_animals", 8: "Upkeep"},
-        [(n, c) for n in (1, 2, 3, 4, 77) for c in (8, 7)],
-    )
+    names = {7: r"Noah\'s_animals", 8: "Upkeep"}
+    links = [(page_id, target) for page_id in (1, 2, 3, 4, 77) for target in (8, 7)]
     if layout == "old":
-        rows = ",".join(rf"({n},'{names[c]}','?),(\\','page')" for n, c in links)
+        rows = ",".join(
+            rf"({page_id},'{names[target]}','?),(\\','page')" for page_id, target in links
+        )
         sql = [sql_table("categorylinks", "cl_from cl_to cl_sortkey cl_type", rows)]
     else:
-        rows = ",\n".join(f"({n},'?','page',{c})" for n, c in links)
+        rows = ",\n".join(f"({page_id},'?','page',{target})" for page_id, target in links)
         sql = [sql_table("categorylinks", "cl_from cl_sortkey cl_type cl_target_id", rows)]
         with pytest.raises(InputError, match="linktarget"):
-            index_of(pages, sql=sql)
-        sql.append(
-            sql_table(
-                "linktarget",
-                "lt_id lt_namespace lt_title",
-                f"(6,0,'Cat'),(7,14,'{names[7]}'),(8,14,'Upkeep')",
-            )
-        )
-    sql.append(
-        sql_table(
-            "page_props",
-            "pp_page pp_propname pp_value",
-            "(9,'hiddencat',''),(4,'disambiguation',NULL)",
-        )
-    )
-    assert labels(index_of(pages), "cat") == [None]
+            build_test_index(pages, sql=sql)
+        rows = f"(6,0,'Cat'),(7,14,'{names[7]}'),(8,14,'Upkeep')"
+        sql.append(sql_table("linktarget", "lt_id lt_namespace lt_title", rows))
+    rows = "(9,'hiddencat',''),(4,'disambiguation',NULL)"
+    sql.append(sql_table("page_props", "pp_page pp_propname pp_value", rows))
+    assert labels(build_test_index(pages), "cat") == [None]
     assert labels(build_index("index", sql=sql), "cat fox") == ["Noah's animals", None]
     shutil.rmtree("index/categories")
     with pytest.raises(InputError, match="give --sql again"):

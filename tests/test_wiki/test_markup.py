@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from wiki.markup import links
 from wiki.markup.site import Site
 from wiki.markup.wikitext import text_and_categories, without_opaque
 
@@ -32,7 +33,10 @@ def clean(source, language="en"):
         ("[[Media:a.jpg|b]] [[:File:c.jpg|d]] [[commons:File:e.jpg|f]]", "b d f"),
     ],
 )
-def test_text(source, text):
+@pytest.mark.parametrize("tokenizer", ["c", "python"])
+def test_text(source, text, tokenizer, monkeypatch):
+    if tokenizer == "python":
+        monkeypatch.setattr(links, "CTokenizer", None)
     assert clean(source) == (text, [])
 
 
@@ -157,4 +161,6 @@ def test_an_alias_counts_only_in_its_own_edition():
 def test_endless_unclosed_markup_still_ends(unit):
     """At this size, anything quadratic would outlast the whole test run."""
     text, categories = clean("start\n" + unit * (400_000 // len(unit)) + "\nend [[Category:A]]")
-    assert text.startswith("start") and text.endswith("end") and categories == ["A"]
+    assert text.startswith("start")
+    assert text.endswith("end")
+    assert categories == ["A"]

@@ -14,7 +14,7 @@ from wikirescore import InputError
 ARTICLES = {"Otter": "It swims.\nOften.", 'AT&T "Labs"': "1 < 2 & 3", "C#": ""}
 
 
-def pages_of(dump, *columns):
+def extract_columns(dump, *columns):
     dumps = [Path(dump)]
     extract(dumps, site_of(dumps, "en"), Path("shards"))
     shards = [
@@ -44,7 +44,9 @@ def as_json(number, title, text):
 @pytest.mark.parametrize("layout", ["folder", "compressed", "large files", "one file"])
 def test_wikiextractors_output_is_read_as_articles(form, layout, monkeypatch):
     expected = [(number, *article) for number, article in enumerate(ARTICLES.items(), 1)]
-    parts = [form(n, html.escape(title), html.escape(text, False)) for n, title, text in expected]
+    parts = []
+    for number, title, text in expected:
+        parts.append(form(number, html.escape(title), html.escape(text, quote=False)))
     files = {"out/AA/wiki_00": parts[0] + parts[1], "out/AB/wiki_00": parts[2]}
     if layout == "compressed":
         files = {f"{name}.bz2": bz2.compress(text.encode()) for name, text in files.items()}
@@ -54,12 +56,12 @@ def test_wikiextractors_output_is_read_as_articles(form, layout, monkeypatch):
     elif layout == "one file":
         files = {"out": "".join(parts)}
     write_files(files)
-    assert pages_of("out", "id", "title", "text") == expected
+    assert extract_columns("out", "id", "title", "text") == expected
 
 
 def test_wikiextractors_links_leave_their_text():
     write("wiki_00", as_doc(1, "A", 'An &lt;a href="sea%20otter"&gt;otter&lt;/a&gt;.'))
-    assert pages_of("wiki_00", "text") == [("An otter.",)]
+    assert extract_columns("wiki_00", "text") == [("An otter.",)]
 
 
 @pytest.mark.parametrize(
@@ -74,7 +76,7 @@ def test_wikiextractors_links_leave_their_text():
 def test_damaged_output_is_an_error(content, message):
     write_files({"out/AA/wiki_00": content})
     with pytest.raises(InputError, match=message):
-        pages_of("out", "title")
+        extract_columns("out", "title")
 
 
 def test_a_folder_is_read_without_its_hidden_files_and_names_what_it_skips(caplog):
@@ -89,7 +91,7 @@ def test_a_folder_is_read_without_its_hidden_files_and_names_what_it_skips(caplo
             ".in/set_notation.txt": "{1, 2} is a set.",
         }
     )
-    assert pages_of(".in", "title", "text") == [
+    assert extract_columns(".in", "title", "text") == [
         ("Paris", "A city."),
         ("Oak", "A tree."),
         ("set notation", "{1, 2} is a set."),
@@ -110,13 +112,15 @@ def test_a_folder_is_read_without_its_hidden_files_and_names_what_it_skips(caplo
 )
 def test_json_fields_under_their_other_names(entry, caplog):
     write("a.jsonl", json.dumps(entry))
-    assert pages_of("a.jsonl", "title", "text", "categories") == [("Oak", "a < b", ["Trees"])]
+    assert extract_columns("a.jsonl", "title", "text", "categories") == [
+        ("Oak", "a < b", ["Trees"])
+    ]
     assert not caplog.text
 
 
 def test_fields_that_may_hold_what_is_missing_are_named(caplog):
     write("a.jsonl", '{"id": 1, "lemma": "Oak", "text": "a", "tags": ["Trees"]}')
-    assert pages_of("a.jsonl", "title") == [("a.jsonl line 1",)]
+    assert extract_columns("a.jsonl", "title") == [("a.jsonl line 1",)]
     assert "no title and no categories, and these fields are not read: lemma, tags" in caplog.text
 
 
@@ -125,7 +129,7 @@ def test_a_cirrussearch_dump():
     for namespace, title in [(0, "Oak"), (14, "Trees"), (2, "A user")]:
         entry = {"namespace": namespace, "title": title, "text": "a", "category": ["Plants"]}
         lines += ['{"index": {"_id": "1"}}', json.dumps(entry)]
-    assert pages_of(write("cirrus.json", lines), "title", "namespace", "categories") == [
+    assert extract_columns(write("cirrus.json", lines), "title", "namespace", "categories") == [
         ("Oak", 0, ["Plants"]),
         ("Trees", 14, ["Plants"]),
     ]

@@ -4,7 +4,7 @@ import pytest
 
 from rescoring.text.tokens import Numbering
 from tests.helpers import page, write
-from tests.test_wiki.test_labels import index_of, sql_table
+from tests.test_wiki.helpers import build_test_index, sql_table
 from wiki.dump.sql import SqlTables
 from wikirescore import InputError
 
@@ -14,8 +14,12 @@ INSERT = "INSERT INTO `categorylinks` VALUES "
 
 def links(*paths):
     names = Numbering()
-    parts = list(SqlTables(paths).category_links(names))
-    return [(page, list(names)[n]) for part in parts for page, n in zip(*part, strict=True)]
+    pairs = []
+    for page_ids, categories in SqlTables(paths).category_links(names):
+        titles = list(names)
+        for page_id, category in zip(page_ids, categories, strict=True):
+            pairs.append((page_id, titles[category]))
+    return pairs
 
 
 def linktarget(rows="(7,14,'Mammals'),(8,14,'Trees'),(9,14,'Instruments'),(10,0,'Oak')"):
@@ -94,4 +98,4 @@ def test_tables_from_another_wiki_are_refused():
     with pytest.raises(InputError, match="from the same dump"):
         links(table, linktarget("(7,14,'Mammals')"))
     with pytest.raises(InputError, match="none of the dump's page ids"):
-        index_of([page("Cat", "x", id=1)], sql=[table, linktarget()])
+        build_test_index([page("Cat", "x", id=1)], sql=[table, linktarget()])

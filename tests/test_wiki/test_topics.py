@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, issparse
 from rescoring.text.tokens import Tokens
 from tests.helpers import write
 from wiki.topics import spaces
-from wiki.topics.lda import topic_weights
+from wiki.topics.lda import infer_topic_weights
 from wiki.topics.search import ARTICLE_BLOCK, Neighbours
 from wiki.topics.torch_search import search_in_torch
 from wikirescore import Retrieval, build_index
@@ -32,9 +32,8 @@ def simulated_texts(count, length, seed):
     """Each text draws most of its words from one of 12 themes."""
     rng = np.random.default_rng(seed)
     themed = rng.integers(12, size=(count, 1)) * 15 + rng.integers(15, size=(count, length))
-    chosen = np.where(
-        rng.random((count, length)) < 0.8, themed, rng.integers(180, size=(count, length))
-    )
+    is_themed = rng.random((count, length)) < 0.8
+    chosen = np.where(is_themed, themed, rng.integers(180, size=(count, length)))
     return [" ".join(row) for row in np.array(WORDS)[chosen]]
 
 
@@ -55,48 +54,45 @@ def brute_force(retriever, sentences):
 
 
 @pytest.mark.parametrize(("rank", "vectors"), PAIRS)
-def test_the_topic_vector_is_the_mean_of_the_nearest_articles_above_c(index, rank, vectors):
+def test_the_topic_vector_is_the_mean_of_the_nearest_articles_above_the_threshold(
+    index, rank, vectors
+):
     retriever = index.retriever(Retrieval(rank=rank, vectors=vectors, min_similarity=0.45))
     sentences = Tokens.from_lines([*simulated_texts(70, 6, 1), "", "unheard of"])
-    found, topics = retriever.nearest(sentences), retriever.topic_vectors(sentences)
-    articles = dense(retriever.vectors.article_vectors(np.arange(300)))
+    neighbours = retriever.nearest(sentences)
+    topics = retriever.topic_vectors(sentences)
+    article_vectors = dense(retriever.vector_space.article_vectors(np.arange(300)))
     for row, similarities in enumerate(brute_force(retriever, sentences)):
-        expected, chosen = (
-            np.sort(similarities[similarities > 0.45])[::-1][:10],
-            found.articles[row],
-        )
-        assert similarities[chosen[chosen >= 0]] == pytest.approx(expected, abs=1e-5)
-        np.testing.assert_allclose(
-            topics[row], articles[chosen[chosen >= 0]].sum(0) / max(1, len(expected)), atol=1e-6
-        )
-    assert topics[:70].any(1).mean() > 0.7 and not topics[70:].any()
+        expected = np.sort(similarities[similarities > 0.45])[::-1][:10]
+        articles = neighbours.articles[row]
+        articles = articles[articles >= 0]
+        assert similarities[articles] == pytest.approx(expected, abs=1e-5)
+        mean_vector = article_vectors[articles].sum(axis=0) / max(1, len(expected))
+        np.testing.assert_allclose(topics[row], mean_vector, atol=1e-6)
+    assert topics[:70].any(axis=1).mean() > 0.7
+    assert not topics[70:].any()
 
 
 @pytest.mark.parametrize("rank", ["tfidf", "lsa"])
 def test_the_gpus_search_gives_the_cpus_results(index, rank, device):
-    retriever, sentences = (
-        index.retriever(Retrieval(rank=rank), "cpu"),
-        Tokens.from_lines([*simulated_texts(30, 6, 1), ""]),
-    )
-    space, found = retriever.rank, Neighbours.none(31, 10, 0)
+    retriever = index.retriever(Retrieval(rank=rank), "cpu")
+    sentences = Tokens.from_lines([*simulated_texts(30, 6, 1), ""])
+    space = retriever.rank
     blocks = (space.article_vectors(rows) for rows in np.split(np.arange(300), [7, 200]))
-    search_in_torch(
-        blocks,
-        space.embed(space.terms.vocabulary.counts(sentences)),
-        found,
-        torch.device(device.name),
-    )
+    queries = space.embed(space.terms.vocabulary.counts(sentences))
+    neighbours = Neighbours.none(len(sentences), n=10, min_similarity=0)
+    search_in_torch(blocks, queries, neighbours, torch.device(device.name))
     expected = retriever.nearest(sentences)
-    np.testing.assert_allclose(found.similarities, expected.similarities, atol=1e-5)
-    assert (found.articles == expected.articles).mean() > 0.98
+    np.testing.assert_allclose(neighbours.similarities, expected.similarities, atol=1e-5)
+    assert (neighbours.articles == expected.articles).mean() > 0.98
 
 
 def test_the_gpus_search_gives_equal_articles_to_the_earlier(device):
-    articles, found = np.tile(np.eye(2, dtype=np.float32), (500, 1)), Neighbours.none(1, 3, 0)
-    search_in_torch(
-        [articles[:700], articles[700:]], articles[1:2], found, torch.device(device.name)
-    )
-    assert found.articles.tolist() == [[1, 3, 5]]
+    articles = np.tile(np.eye(2, dtype=np.float32), (500, 1))
+    blocks = [articles[:700], articles[700:]]
+    neighbours = Neighbours.none(1, n=3, min_similarity=0)
+    search_in_torch(blocks, articles[1:2], neighbours, torch.device(device.name))
+    assert neighbours.articles.tolist() == [[1, 3, 5]]
 
 
 def test_past_one_block_exact_search_stays_exact_and_approximate_search_is_close(
@@ -104,13 +100,12 @@ def test_past_one_block_exact_search_stays_exact_and_approximate_search_is_close
 ):
     monkeypatch.setattr(spaces, "APPROXIMATE_FROM", 1000)
     monkeypatch.setattr(spaces, "FITTED_ARTICLES", 2000)
-    index, sentences = (
-        simulated_index(tmp_path, ARTICLE_BLOCK + 9000, ["tfidf", "lsa"]),
-        Tokens.from_lines(simulated_texts(100, 8, 1)),
-    )
+    index = simulated_index(tmp_path, ARTICLE_BLOCK + 9000, ["tfidf", "lsa"])
+    sentences = Tokens.from_lines(simulated_texts(100, 8, 1))
     for rank in ("tfidf", "lsa"):
         retriever = index.retriever(Retrieval(rank=rank, exact=True))
-        exact, similarities = retriever.nearest(sentences), brute_force(retriever, sentences)
+        exact = retriever.nearest(sentences)
+        similarities = brute_force(retriever, sentences)
         np.testing.assert_allclose(
             np.take_along_axis(similarities, exact.articles, 1),
             np.sort(similarities)[:, :-11:-1],
@@ -120,7 +115,8 @@ def test_past_one_block_exact_search_stays_exact_and_approximate_search_is_close
     retriever = index.retriever(Retrieval())
     pairs = zip(retriever.nearest(sentences).articles, exact.articles, strict=True)
     assert np.mean([np.isin(ours, true).mean() for ours, true in pairs]) >= 0.95
-    assert retriever.rank.approximate.cells.nprobe < retriever.rank.approximate.cells.nlist / 2
+    cells = retriever.rank.approximate.cells
+    assert cells.nprobe < cells.nlist / 2
 
 
 def test_tfidf_equals_gensims(index):
@@ -130,16 +126,16 @@ def test_tfidf_equals_gensims(index):
     model = TfidfModel(
         corpus, wlocal=lambda tf: 1 + np.log(tf), wglobal=lambda df, n: np.log((n + 1) / df)
     )
-    assert terms.tfidf(counts).data == pytest.approx(
-        [w for row in model[corpus] for _, w in row], abs=1e-6
-    )
+    expected = [weight for row in model[corpus] for _, weight in row]
+    assert terms.tfidf(counts).data == pytest.approx(expected, abs=1e-6)
 
 
 def test_lda_inference_equals_gensims(index):
     counts = index.retriever(Retrieval()).terms.article_counts(np.arange(300))
     corpus = list(Sparse2Corpus(counts, documents_columns=False))
     model = LdaModel(corpus, 4, passes=5, random_state=0, alpha=[0.9] * 4)
-    ours = topic_weights(csr_array(counts), np.ascontiguousarray(model.expElogbeta.T), model.alpha)
+    term_topics = np.ascontiguousarray(model.expElogbeta.T)
+    ours = infer_topic_weights(csr_array(counts), term_topics, model.alpha)
     np.testing.assert_allclose(ours + model.alpha, model.inference(corpus)[0], atol=0.1)
 
 
@@ -148,9 +144,7 @@ def test_a_list_is_represented_by_the_words_that_most_of_it_has(german_index):
     hypotheses = Tokens.from_lines(
         ["Zeitung Redaktion", "Zeitung Redaktion Stein", "Redaktion Zeitung Mauer"]
     )
-    found = retriever.nearest(hypotheses, np.array([0, 3, 3]))
-    assert (found.articles[0] == retriever.nearest(hypotheses).articles[0]).all()
-    assert (
-        retriever.titles(found.articles[0])[0].startswith("Journalismus")
-        and (found.articles[1] == -1).all()
-    )
+    neighbours = retriever.nearest(hypotheses, np.array([0, 3, 3]))
+    assert (neighbours.articles[0] == retriever.nearest(hypotheses).articles[0]).all()
+    assert retriever.titles(neighbours.articles[0])[0].startswith("Journalismus")
+    assert (neighbours.articles[1] == -1).all()

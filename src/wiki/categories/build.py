@@ -12,83 +12,116 @@ from rescoring.errors import InputError
 from rescoring.kernels.jit import count_ids, kernel
 from rescoring.text.tokens import Numbering
 from wiki.articles import Pages
-from wiki.categories.headwords import Usage, choose_headwords
+from wiki.categories.headwords import Headword, WordUsage, choose_headwords
 from wiki.categories.noise import HIDDEN_PARENTS, is_noise
 from wiki.dump.sql import SqlTables
 from wiki.markup.site import ARTICLE, CATEGORY
-from wiki.words import one_script
+from wiki.words import unify_script
 
 MAX_REDIRECT_HOPS = 8
 
 
 def build_graph(pages: Pages, sql: SqlTables, language: str, folder: Path) -> None:
-    table = pages.facts()
-    namespaces = table["namespace"].to_numpy()
-    excluded = table["excluded"].to_numpy() | np.isin(table["id"].to_numpy(), sql.excluded_pages())
+    """Write the category graph, as categories.parquet and words.parquet.
+
+    Args:
+        pages: The cleaned pages.
+        sql: The SQL tables that add to their categories. There may be none.
+        language: The language of the pages.
+        folder: Where the two files go.
+    """
+    metadata = pages.read_metadata()
+    namespaces = metadata["namespace"].to_numpy()
+    is_excluded_by_sql = np.isin(metadata["id"].to_numpy(), sql.excluded_pages())
+    is_excluded = metadata["excluded"].to_numpy() | is_excluded_by_sql
+
     names = Numbering()
     category_rows = np.flatnonzero(namespaces == CATEGORY)
-    own = np.full(len(table), -1, np.int32)  # the category that a category page describes
-    own[category_rows] = names.ids(table["title"].take(category_rows).to_pylist())
-    rows, categories = _links(pages, table, sql, names)
+    # The category that each page describes, or -1 for an article.
+    described = np.full(len(metadata), -1, np.int32)
+    described[category_rows] = names.ids(metadata["title"].take(category_rows).to_pylist())
+    link_rows, link_categories = _read_links(pages, metadata, sql, names)
 
-    same = _merged_categories(table, category_rows, own, names, language)
-    hidden = np.array([is_noise(name) for name in names], bool)
-    hidden[own[category_rows[excluded[category_rows]]]] = True
-    under_hidden = np.isin(categories, [names.get(name, -1) for name in HIDDEN_PARENTS])
-    hidden[own[rows[under_hidden & (own[rows] >= 0)]]] = True
-    hidden[same[hidden]] = True
-    own[category_rows] = same[own[category_rows]]
-    categories = same[categories]
-    is_member = ~excluded & table["redirect"].is_null().to_numpy()
-    is_member[category_rows] &= ~hidden[own[category_rows]]
-    kept = is_member[rows] & ~hidden[categories] & (own[rows] != categories)
-    of_pages = _lists(rows[kept], categories[kept], len(table), len(names))
-    del rows, categories
-    of_categories = of_pages.take(category_rows)
-    children = own[category_rows][pc.list_parent_indices(of_categories).to_numpy()]
+    canonical = _canonical_categories(metadata, category_rows, described, names, language)
+    is_hidden = np.array([is_noise(name) for name in names], bool)
+    excluded_category_rows = category_rows[is_excluded[category_rows]]
+    is_hidden[described[excluded_category_rows]] = True
+    is_hidden[_children_of_hidden_parents(link_rows, link_categories, described, names)] = True
+    is_hidden[canonical[is_hidden]] = True
 
-    graph = {
-        "name": pa.array(list(names), pa.large_string()),
-        "size": count_ids(of_pages.values.to_numpy(), len(names)).astype(np.int32),
-        "parents": _lists(
-            children, pc.list_flatten(of_categories).to_numpy(), len(names), len(names)
-        ),
-    }
-    pq.write_table(pa.table(graph), folder / "categories.parquet", compression="zstd")
-    articles = _follow_redirects(table, namespaces == ARTICLE)
-    articles[excluded[articles]] = -1
-    chosen = list(
-        choose_headwords(table, namespaces == ARTICLE, articles, Usage(pages, language), language)
+    described[category_rows] = canonical[described[category_rows]]
+    link_categories = canonical[link_categories]
+    can_be_member = ~is_excluded & metadata["redirect"].is_null().to_numpy()
+    can_be_member[category_rows] &= ~is_hidden[described[category_rows]]
+    is_kept = can_be_member[link_rows] & ~is_hidden[link_categories]
+    is_kept &= described[link_rows] != link_categories  # no category is its own parent
+    page_categories = _group_into_lists(
+        link_rows[is_kept], link_categories[is_kept], len(metadata), len(names)
     )
-    chosen_pages = pa.array([word.page if word.page >= 0 else None for word in chosen], pa.int64())
-    words = {
-        "key": pa.array([word.key for word in chosen], pa.large_string()),
-        "title": table["title"].take(chosen_pages),
-        "refusal": pa.array([word.refusal for word in chosen], pa.string()),
-        "categories": of_pages.take(chosen_pages),
+    del link_rows, link_categories, is_kept
+
+    _write_categories(names, page_categories, category_rows, described, folder)
+    is_article = namespaces == ARTICLE
+    target_rows = _follow_redirects(metadata, is_article)
+    target_rows[is_excluded[target_rows]] = -1
+    headwords = list(
+        choose_headwords(metadata, is_article, target_rows, WordUsage(pages, language), language)
+    )
+    _write_words(headwords, metadata, page_categories, folder)
+
+
+def _write_categories(
+    names: Numbering, page_categories: pa.Array, category_rows: Ints, described: Ints, folder: Path
+) -> None:
+    parent_lists = page_categories.take(category_rows)
+    children = described[category_rows][pc.list_parent_indices(parent_lists).to_numpy()]
+    parents = pc.list_flatten(parent_lists).to_numpy()
+    columns = {
+        "name": pa.array(list(names), pa.large_string()),
+        "size": count_ids(page_categories.values.to_numpy(), len(names)).astype(np.int32),
+        "parents": _group_into_lists(children, parents, len(names), len(names)),
     }
-    pq.write_table(pa.table(words), folder / "words.parquet", compression="zstd")
+    pq.write_table(pa.table(columns), folder / "categories.parquet", compression="zstd")
 
 
-def _links(pages: Pages, table: pa.Table, sql: SqlTables, names: Numbering) -> tuple[Ints, Ints]:
-    """Rows of the table and their categories, from the wikitext first and then from SQL."""
-    rows, categories, first_row = [], [], 0
+def _write_words(
+    headwords: list[Headword], metadata: pa.Table, page_categories: pa.Array, folder: Path
+) -> None:
+    rows = pa.array([word.page if word.page >= 0 else None for word in headwords], pa.int64())
+    columns = {
+        "key": pa.array([word.key for word in headwords], pa.large_string()),
+        "title": metadata["title"].take(rows),
+        "refusal": pa.array([word.refusal for word in headwords], pa.string()),
+        "categories": page_categories.take(rows),
+    }
+    pq.write_table(pa.table(columns), folder / "words.parquet", compression="zstd")
+
+
+def _read_links(
+    pages: Pages, metadata: pa.Table, sql: SqlTables, names: Numbering
+) -> tuple[Ints, Ints]:
+    """Return each category link's page row and category: the wikitext's first, then SQL's."""
+    rows = []
+    categories = []
+    first_row = 0
     for shard in pages.shards:  # as text, all shards' categories would take gigabytes
-        lists = pages.read(shard, ["categories"])[0].combine_chunks()
-        written = lists.flatten().dictionary_encode()
-        rows.append((pc.list_parent_indices(lists).to_numpy() + first_row).astype(np.int32))
-        categories.append(names.ids(written.dictionary.to_pylist())[written.indices.to_numpy()])
-        first_row += len(lists)
-    order = np.argsort(table["id"].to_numpy(), kind="stable").astype(np.int32)
-    ids = table["id"].to_numpy()[order]
-    matches = []
-    for page_ids, linked in sql.category_links(names):
-        found = np.searchsorted(ids, page_ids).clip(max=len(ids) - 1)
-        is_known = ids[found] == page_ids
-        matches.append(is_known.any())
-        rows.append(order[found[is_known]])
-        categories.append(linked[is_known])
-    if matches and not any(matches):
+        name_lists = pages.read(shard, ["categories"])[0].combine_chunks()
+        rows.append((pc.list_parent_indices(name_lists).to_numpy() + first_row).astype(np.int32))
+        encoded_names = name_lists.flatten().dictionary_encode()
+        numbers = names.ids(encoded_names.dictionary.to_pylist())
+        categories.append(numbers[encoded_names.indices.to_numpy()])
+        first_row += len(name_lists)
+
+    rows_by_id = np.argsort(metadata["id"].to_numpy(), kind="stable").astype(np.int32)
+    sorted_ids = metadata["id"].to_numpy()[rows_by_id]
+    batch_has_match = []
+    for page_ids, sql_categories in sql.category_links(names):
+        positions = np.searchsorted(sorted_ids, page_ids).clip(max=len(sorted_ids) - 1)
+        is_known = sorted_ids[positions] == page_ids
+        batch_has_match.append(is_known.any())
+        rows.append(rows_by_id[positions[is_known]])
+        categories.append(sql_categories[is_known])
+    if batch_has_match and not any(batch_has_match):
         raise InputError(
             f"{sql.tables['categorylinks'][0].path}: has none of the dump's page ids; "
             "give the table of the same wiki, and a dump that holds ids"
@@ -96,49 +129,78 @@ def _links(pages: Pages, table: pa.Table, sql: SqlTables, names: Numbering) -> t
     return np.concatenate(rows), np.concatenate(categories)
 
 
-def _merged_categories(
-    table: pa.Table, category_rows: Ints, own: Ints, names: Numbering, language: str
+def _canonical_categories(
+    metadata: pa.Table, category_rows: Ints, described: Ints, names: Numbering, language: str
 ) -> Ints:
-    """The category that stands for each: its redirect's target, or its twin in another script."""
-    targets = table["redirect"].take(category_rows).to_pylist()
-    redirects = {own[row]: names[to] for row, to in zip(category_rows, targets, strict=True) if to}
-    first_spellings: dict[str, int] = {}
-    same = [first_spellings.setdefault(one_script(name, language), n) for name, n in names.items()]
-    redirects = {same[source]: same[to] for source, to in redirects.items()}
-    return np.array([redirects.get(number, number) for number in same], np.int32)
+    """Return the category that stands for each: its redirect's target, or its first spelling.
+
+    Spellings differ where a wiki has the same name in two scripts.
+    """
+    target_names = metadata["redirect"].take(category_rows).to_pylist()
+    redirects = {}
+    for row, target_name in zip(category_rows, target_names, strict=True):
+        if target_name:
+            redirects[described[row]] = names[target_name]
+
+    number_of_unified_name: dict[str, int] = {}
+    first_spellings = []
+    for name, number in names.items():
+        unified_name = unify_script(name, language)
+        first_spellings.append(number_of_unified_name.setdefault(unified_name, number))
+
+    redirects = {
+        first_spellings[source]: first_spellings[target] for source, target in redirects.items()
+    }
+    return np.array([redirects.get(number, number) for number in first_spellings], np.int32)
 
 
-def _follow_redirects(table: pa.Table, is_article: Bools) -> Ints:
-    """The row where each row's redirects end, or -1 for a broken chain or a loop."""
-    titles = pc.if_else(is_article, table["title"], None)
-    is_redirect = table["redirect"].is_valid().to_numpy()
-    targets = pc.index_in(table["redirect"], value_set=titles, skip_nulls=True).fill_null(-1)
-    step = np.append(np.where(is_redirect, targets.to_numpy(), np.arange(len(table))), -1)
-    rows = step[:-1]
+def _children_of_hidden_parents(
+    link_rows: Ints, link_categories: Ints, described: Ints, names: Numbering
+) -> Ints:
+    """Return the categories that are directly under one of HIDDEN_PARENTS."""
+    hidden_parents = [names.get(name, -1) for name in HIDDEN_PARENTS]
+    children = described[link_rows[np.isin(link_categories, hidden_parents)]]
+    return children[children >= 0]
+
+
+def _follow_redirects(metadata: pa.Table, is_article: Bools) -> Ints:
+    """Return the row where each row's redirects end, or -1 for a broken chain or a loop."""
+    titles = pc.if_else(is_article, metadata["title"], None)
+    is_redirect = metadata["redirect"].is_valid().to_numpy()
+    targets = pc.index_in(metadata["redirect"], value_set=titles, skip_nulls=True).fill_null(-1)
+    next_rows = np.where(is_redirect, targets.to_numpy(), np.arange(len(metadata)))
+    next_rows = np.append(next_rows, -1)  # so that -1 leads to -1
+    rows = next_rows[:-1]
     for _ in range(MAX_REDIRECT_HOPS):
-        rows = step[rows]
+        rows = next_rows[rows]
     return np.where(is_redirect[rows], -1, rows)
 
 
-def _lists(owners: Ints, values: Ints, owner_count: int, value_count: int) -> pa.Array:
-    offsets = offsets_from_lengths(count_ids(owners, owner_count))
-    grouped = _group_distinct(owners, values, offsets, value_count)
+def _group_into_lists(groups: Ints, values: Ints, group_count: int, value_count: int) -> pa.Array:
+    """Return a list of distinct values for each group. `values[i]` belongs to `groups[i]`."""
+    offsets = offsets_from_lengths(count_ids(groups, group_count))
+    grouped = _group_distinct(groups, values, offsets, value_count)
     return pa.LargeListArray.from_arrays(offsets, grouped)
 
 
 @kernel
-def _group_distinct(owners: Ints, values: Ints, offsets: Ints, value_count: int) -> Ints:
-    """Each owner's distinct values, in their own order. Shrinks `offsets` to fit them."""
-    grouped, ends = np.empty(len(values), np.int32), offsets.copy()
-    for link in range(len(owners)):
-        grouped[ends[owners[link]]] = values[link]
-        ends[owners[link]] += 1
-    last_owners, count = np.full(value_count, -1), 0
-    for owner in range(len(offsets) - 1):
-        start, offsets[owner] = offsets[owner], count
-        for value in grouped[start : ends[owner]]:
-            if last_owners[value] != owner:
-                last_owners[value], grouped[count] = owner, value
+def _group_distinct(groups: Ints, values: Ints, offsets: Ints, value_count: int) -> Ints:
+    """Return each group's distinct values, in their given order. Shrinks `offsets` to fit them."""
+    grouped = np.empty(len(values), np.int32)
+    ends = offsets.copy()
+    for link in range(len(groups)):
+        grouped[ends[groups[link]]] = values[link]
+        ends[groups[link]] += 1
+
+    last_group_of_value = np.full(value_count, -1)
+    count = 0
+    for group in range(len(offsets) - 1):
+        start = offsets[group]
+        offsets[group] = count
+        for value in grouped[start : ends[group]]:
+            if last_group_of_value[value] != group:
+                last_group_of_value[value] = group
+                grouped[count] = value
                 count += 1
     offsets[-1] = count
     return grouped[:count]

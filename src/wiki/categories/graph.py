@@ -18,99 +18,144 @@ from wiki.index import PARTS
 from wiki.settings import LEAST_MIN_PAGES, Labelling
 
 GRAPH = PARTS["categories"]
+# For each value of Labelling.prefer, the factor that turns a category's size into its priority.
+SIZE_SIGNS = {"largest": 1, "smallest": -1, "first": 0}
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """How a word got its category label, or why it has none.
+
+    Attributes:
+        word: The word.
+        label: Its category label, or None.
+        article: The title of the article that the word was matched with, or None.
+        climb: The categories from that article up to the label, each with its number of pages.
+        reason: Why there is no label, or None if there is one.
+    """
+
     word: str
     label: str | None = None
     article: str | None = None
-    climb: tuple[tuple[str, int], ...] = ()  # categories and their sizes, ending with the label
-    reason: str | None = None  # why there is no label
+    climb: tuple[tuple[str, int], ...] = ()
+    reason: str | None = None
 
 
 class CategoryGraph:
-    """Nodes are the categories, followed by the words; a word's parents are its article's."""
+    """The category graph that is stored in the folder `path`.
+
+    Nodes are the categories, followed by the words. A word's parents are its article's categories.
+
+    Attributes:
+        language: The language of the words.
+        labelling: How a word's label is chosen.
+        words: A row for each word: its match key, its article's title and categories, and why it
+            is refused a label, if it is.
+        names: Each category's name.
+        sizes: Each category's number of pages.
+        offsets: Node n's parents are `parents[offsets[n]:offsets[n + 1]]`.
+        parents: All nodes' parent categories.
+    """
 
     def __init__(self, path: Path, language: str, labelling: Labelling) -> None:
         folder = StoredFolder(path, GRAPH)
-        self.language, self.labelling = language, labelling
+        self.language = language
+        self.labelling = labelling
         categories = pq.ParquetFile(folder.file("categories.parquet")).read()
         self.words = pq.ParquetFile(folder.file("words.parquet")).read()
-        self.names, self.sizes = categories["name"], categories["size"].to_numpy()
-        accepted = pc.if_else(self.words["refusal"].is_null(), self.words["categories"], None)
-        lists = (categories["parents"], accepted)
-        lengths = [pc.list_value_length(part).fill_null(0).to_numpy() for part in lists]
+        self.names = categories["name"]
+        self.sizes = categories["size"].to_numpy()
+
+        is_accepted = self.words["refusal"].is_null()
+        word_parents = pc.if_else(is_accepted, self.words["categories"], None)
+        parent_lists = (categories["parents"], word_parents)
+        lengths = [pc.list_value_length(lists).fill_null(0).to_numpy() for lists in parent_lists]
         self.offsets = offsets_from_lengths(np.concatenate(lengths))
-        self.parents = np.concatenate([pc.list_flatten(part).to_numpy() for part in lists])
+        self.parents = np.concatenate([pc.list_flatten(lists).to_numpy() for lists in parent_lists])
 
     def min_pages(self, words: Sequence[str]) -> int:
-        """N: the index's own, or else the least that keeps these words within max_classes."""
+        """Return the threshold N: a category must have more than N pages to be a label.
+
+        It is the index's setting, or else the lowest that gives `words` at most max_classes labels.
+        """
         if self.labelling.min_pages is not None:
             return self.labelling.min_pages
         rows = find_words(words, self.words["key"], self.language)
-        nodes = len(self.sizes) + rows[rows >= 0]
+        word_nodes = len(self.sizes) + rows[rows >= 0]
 
-        def few_enough(threshold: int) -> bool:
-            labels = self._climb(threshold)[0][nodes]
-            return len(np.unique(labels[labels >= 0])) <= self.labelling.max_classes
+        def gives_few_enough_classes(threshold: int) -> bool:
+            labels = self._label_nodes(threshold)[0][word_nodes]
+            class_count = len(np.unique(labels[labels >= 0]))
+            return class_count <= self.labelling.max_classes
 
+        # The labels change only where the threshold reaches some category's size.
         thresholds = np.unique(np.append(self.sizes, 0).clip(min=LEAST_MIN_PAGES)).tolist()
-        if few_enough(thresholds[0]):
+        if gives_few_enough_classes(thresholds[0]):
             return thresholds[0]
-        return thresholds[bisect_left(thresholds, True, key=few_enough)]
+        return thresholds[bisect_left(thresholds, True, key=gives_few_enough_classes)]
 
     def word_labels(self, min_pages: int) -> WordLabels:
-        labels = self._climb(min_pages)[0][len(self.sizes) :]
+        """Return every word's label: its nearest category with more than `min_pages` pages."""
+        labels = self._label_nodes(min_pages)[0][len(self.sizes) :]
         names = self.names.take(pa.array(labels, mask=labels < 0)).dictionary_encode()
         return WordLabels(pa.table({"key": self.words["key"], "label": names}), self.language)
 
     def explain(self, words: Sequence[str], min_pages: int) -> list[Explanation]:
-        labels, next_nodes = self._climb(min_pages)
+        """Return how each word gets its label at the threshold `min_pages`, or why it gets none."""
+        labels, next_nodes = self._label_nodes(min_pages)
 
-        def explain(word: str, row: int) -> Explanation:
+        def explain_word(word: str, row: int) -> Explanation:
             if row < 0:
                 return Explanation(word, reason="no article")
-            node, article = len(self.sizes) + row, self.words["title"][row].as_py()
+            node = len(self.sizes) + row
+            article = self.words["title"][row].as_py()
             if labels[node] < 0:
-                too_small = f"no category of more than {min_pages} pages within reach"
-                return Explanation(
-                    word, None, article, (), self.words["refusal"][row].as_py() or too_small
-                )
+                refusal = self.words["refusal"][row].as_py()
+                reason = refusal or f"no category of more than {min_pages} pages within reach"
+                return Explanation(word, article=article, reason=reason)
             climb = []
             while node != labels[node]:
                 node = next_nodes[node]
                 climb.append((self.names[node].as_py(), int(self.sizes[node])))
-            return Explanation(word, climb[-1][0], article, tuple(climb))
+            label, _ = climb[-1]
+            return Explanation(word, label=label, article=article, climb=tuple(climb))
 
-        return list(
-            map(explain, words, find_words(words, self.words["key"], self.language).tolist())
+        rows = find_words(words, self.words["key"], self.language).tolist()
+        return [explain_word(word, row) for word, row in zip(words, rows, strict=True)]
+
+    def _label_nodes(self, min_pages: int) -> tuple[Ints, Ints]:
+        is_large = self.sizes > min_pages
+        priorities = self.sizes * SIZE_SIGNS[self.labelling.prefer]
+        return _propagate_labels(
+            self.offsets, self.parents, is_large, priorities, self.labelling.max_climb
         )
-
-    def _climb(self, min_pages: int) -> tuple[Ints, Ints]:
-        sign = {"largest": 1, "smallest": -1, "first": 0}[self.labelling.prefer]
-        large, merits = self.sizes > min_pages, self.sizes * sign
-        return _climb(self.offsets, self.parents, large, merits, self.labelling.max_climb)
 
 
 @kernel
-def _climb(
-    offsets: Ints, parents: Ints, large: Bools, merits: Ints, steps: int
+def _propagate_labels(
+    offsets: Ints, parents: Ints, is_large: Bools, priorities: Ints, max_climb: int
 ) -> tuple[Ints, Ints]:
-    """Each node's nearest large category, and the next node on the way there.
+    """Return each node's nearest large category, and the next node on the way there, or -1.
 
+    Of equally near categories, the one with the highest priority wins, and then the first.
     Labels spread downwards one step per round, so cycles do no harm.
     """
-    labels, next_nodes = np.full(len(offsets) - 1, -1), np.full(len(offsets) - 1, -1)
-    for category in np.flatnonzero(large):
+    node_count = len(offsets) - 1
+    labels = np.full(node_count, -1)
+    next_nodes = np.full(node_count, -1)
+    for category in np.flatnonzero(is_large):
         labels[category] = category
-    for _ in range(steps + 1):  # the first step, from an article to its categories, is no climb
-        before = labels.copy()
-        for node in np.flatnonzero(before < 0):
+    # The first step, from an article to its categories, is no climb.
+    for _ in range(max_climb + 1):
+        previous_labels = labels.copy()
+        for node in np.flatnonzero(previous_labels < 0):
             for parent in parents[offsets[node] : offsets[node + 1]]:
-                label = before[parent]
-                if label >= 0 and (labels[node] < 0 or merits[label] > merits[labels[node]]):
-                    labels[node], next_nodes[node] = label, parent
-        if (labels == before).all():
+                label = previous_labels[parent]
+                if label < 0:
+                    continue
+                if labels[node] < 0 or priorities[label] > priorities[labels[node]]:
+                    labels[node] = label
+                    next_nodes[node] = parent
+        if (labels == previous_labels).all():
             break
     return labels, next_nodes

@@ -17,83 +17,137 @@ from wiki.words import match_key, stop_words
 SAMPLE_BYTES = 1 << 25
 # Ranks by frequency, which mean something only in an encyclopedia of some size.
 MIN_WORDS_FOR_RANKS = 100_000
-GRAMMAR_RANK, LISTED_GRAMMAR_RANK, EVERYDAY_RANK = 30, 200, 1_500
+FUNCTION_WORD_RANK = 30  # any word this frequent is a function word
+STOP_WORD_RANK = 200  # and so is a word this frequent that is on the stop list
+EVERYDAY_RANK = 1_500
 
+# A word, perhaps with a qualifier in brackets.
+ONE_WORD_TITLE = r"^[^ ]+( ?\([^()]*\))?$"
+
+# The reasons for refusing a word its article. An index stores them as they are.
 FUNCTION_WORD = "a function word"
 NAME = "only a name has this title"
 SPECIAL_SENSE = "an everyday word, with an article on a special sense only"
 
 
 class Headword(NamedTuple):
+    """A word and the article that was chosen for it.
+
+    Attributes:
+        key: The word's match key.
+        page: The article's row among the pages, or -1 if there is none.
+        refusal: Why the word must get no label, or None if it may have one.
+    """
+
     key: str
     page: int
     refusal: str | None
 
 
-class Usage:
-    """How the encyclopedia itself uses words within a sentence."""
+class WordUsage:
+    """How a sample of `pages`, which are in `language`, uses words within a sentence.
+
+    Attributes:
+        counts: How often each word occurs, other than at the start of a sentence.
+        characters: The length of the text that was counted.
+        everyday_words: The most frequent words.
+        function_words: The words that are so frequent that they are surely function words.
+        possible_function_words: Those, and the rest of the language's stop list.
+    """
 
     def __init__(self, pages: Pages, language: str) -> None:
-        self.counts: Counter[str] = Counter()
-        for shard in pages.sample(SAMPLE_BYTES):
-            _, tokens = pages.articles(shard)
-            ends_sentence = np.array([word[-1] in ".!?" for word in tokens.words], bool)
-            within = ~np.roll(ends_sentence[tokens.ids], 1)
-            counts = np.bincount(tokens.ids[within], minlength=len(tokens.words))
-            self.counts.update(dict(zip(tokens.words, counts.tolist(), strict=True)))
+        self.counts = _count_words_within_sentences(pages)
         self.characters = sum((len(word) + 1) * count for word, count in self.counts.items())
-        ranks = EVERYDAY_RANK if self.counts.total() >= MIN_WORDS_FOR_RANKS else 0
-        ranked = [word for word, _ in self.counts.most_common(ranks)]
-        listed = stop_words(language)
-        self.everyday = set(ranked)
-        self.grammar = {*ranked[:GRAMMAR_RANK], *listed.intersection(ranked[:LISTED_GRAMMAR_RANK])}
-        self.suspects = self.grammar | listed
+        by_frequency = []
+        if self.counts.total() >= MIN_WORDS_FOR_RANKS:
+            by_frequency = [word for word, _ in self.counts.most_common(EVERYDAY_RANK)]
+        stop_list = stop_words(language)
+        self.everyday_words = set(by_frequency)
+        self.function_words = set(by_frequency[:FUNCTION_WORD_RANK])
+        self.function_words.update(stop_list.intersection(by_frequency[:STOP_WORD_RANK]))
+        self.possible_function_words = self.function_words | stop_list
 
     def is_mostly_lower(self, key: str) -> bool:
-        return self.counts[key] > 1 + 2 * (self.counts[key.title()] + self.counts[key.upper()])
+        """Return whether the word `key` is in lower case over twice as often as capitalised."""
+        capitalised_count = self.counts[key.title()] + self.counts[key.upper()]
+        return self.counts[key] > 1 + 2 * capitalised_count
 
     def is_topic_of(self, key: str, uses: int, characters: int) -> bool:
-        """Whether an article dwells on the word. Stop lists also hold nouns such as 'world'."""
-        usual = (self.counts[key] + self.counts[key.title()]) / max(1, self.characters)
-        could_be = key not in self.grammar and len(key) > 3
-        return could_be and uses >= 3 and uses / characters > 10 * usual
+        """Return whether an article of so many `characters`, with so many `uses`, dwells on `key`.
+
+        This is asked because stop lists also hold nouns such as 'world'.
+        """
+        if key in self.function_words or len(key) <= 3 or uses < 3:
+            return False
+        usual_rate = (self.counts[key] + self.counts[key.title()]) / max(1, self.characters)
+        return uses / characters > 10 * usual_rate
+
+
+def _count_words_within_sentences(pages: Pages) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    for shard in pages.sample_shards(SAMPLE_BYTES):
+        _, tokens = pages.read_articles(shard)
+        ends_sentence = np.array([word[-1] in ".!?" for word in tokens.words], bool)
+        is_within_sentence = ~np.roll(ends_sentence[tokens.ids], 1)
+        counts = np.bincount(tokens.ids[is_within_sentence], minlength=len(tokens.words))
+        totals.update(dict(zip(tokens.words, counts.tolist(), strict=True)))
+    return totals
 
 
 def choose_headwords(
-    table: pa.Table, candidates: Bools, articles: Ints, usage: Usage, language: str
+    metadata: pa.Table, is_article: Bools, target_rows: Ints, usage: WordUsage, language: str
 ) -> Iterator[Headword]:
-    """One page for each one-word title. `articles` holds the row that each row leads to.
+    """Choose one article for each word that is a title.
 
     A plain title beats a redirect, which beats a qualified title; then the longest article wins.
+
+    Args:
+        metadata: A row for each page.
+        is_article: Which pages are in the article namespace.
+        target_rows: The row of the article that each page leads to, or -1.
+        usage: How the encyclopedia uses words.
+        language: The language of the titles.
+
+    Yields:
+        A headword for each one-word title, and then for each function word that is not a title.
     """
-    one_word = pc.match_substring_regex(table["title"], r"^[^ ]+( ?\([^()]*\))?$")
-    rows = np.flatnonzero(candidates & (articles >= 0) & one_word.to_numpy())
-    lower_uses, name_uses = (
-        table[c].to_numpy()[rows].tolist() for c in ("lower_uses", "name_uses")
+    is_one_word = pc.match_substring_regex(metadata["title"], ONE_WORD_TITLE).to_numpy()
+    rows = np.flatnonzero(is_article & (target_rows >= 0) & is_one_word)
+    candidates = zip(
+        rows,
+        metadata["title"].take(rows).to_pylist(),
+        metadata["lower_uses"].to_numpy()[rows].tolist(),
+        metadata["name_uses"].to_numpy()[rows].tolist(),
+        metadata["characters"].to_numpy()[target_rows[rows]].tolist(),
+        strict=True,
     )
-    sizes = table["characters"].to_numpy()[articles[rows]].tolist()
-    titles = table["title"].take(rows).to_pylist()
     best: dict[str, tuple[tuple[bool, bool, bool, bool, int], Headword]] = {}
-    for row, title, lower, name, size in zip(
-        rows, titles, lower_uses, name_uses, sizes, strict=True
-    ):
-        word, page = headword(title), int(articles[row])
+    for row, title, lower_uses, name_uses, characters in candidates:
+        word = headword(title)
         key = match_key(word, language)
-        if sum(map(str.isalpha, key)) < 2 and not HAN.search(key):
+        letter_count = sum(map(str.isalpha, key))
+        if letter_count < 2 and not HAN.search(key):
             continue
-        is_qualified, is_acronym = word != title, word[1:] != word[1:].lower()
+        page = int(target_rows[row])
+        is_redirect = page != row
+        is_qualified = word != title
+        is_acronym = word[1:] != word[1:].lower()
+
         refusal = None
-        if key in usage.suspects and (
-            is_qualified or not usage.is_topic_of(key, lower + name, size)
+        if key in usage.possible_function_words and (
+            is_qualified or not usage.is_topic_of(key, lower_uses + name_uses, characters)
         ):
             refusal = FUNCTION_WORD
-        elif (is_acronym or name > lower) and usage.is_mostly_lower(key):
+        elif (is_acronym or name_uses > lower_uses) and usage.is_mostly_lower(key):
             refusal = NAME
-        elif is_qualified and key in usage.everyday:
+        elif is_qualified and key in usage.everyday_words:
             refusal = SPECIAL_SENSE
-        rank = (refusal is not None, is_qualified, page != row, is_acronym, -size)
+
+        rank = (refusal is not None, is_qualified, is_redirect, is_acronym, -characters)
         if key not in best or rank < best[key][0]:
-            best[key] = rank, Headword(key, page, refusal)
-    yield from (entry for _, entry in best.values())
+            best[key] = (rank, Headword(key, page, refusal))
+    for _, chosen in best.values():
+        yield chosen
     # These must not reach an article through their lemma either, as 'was' would through 'Be'.
-    yield from (Headword(key, -1, FUNCTION_WORD) for key in sorted(usage.suspects - best.keys()))
+    for key in sorted(usage.possible_function_words - best.keys()):
+        yield Headword(key, page=-1, refusal=FUNCTION_WORD)

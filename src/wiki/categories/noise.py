@@ -32,4 +32,5 @@ HIDDEN_PARENTS = (
 
 
 def is_noise(name: str) -> bool:
+    """Return whether a category's name shows it to be about upkeep, stubs, dates or the like."""
     return bool(NOISE.search(name.lower()))

@@ -8,10 +8,16 @@ from typing import Protocol
 
 from rescoring.runtime.cluster import cluster_map
 from rescoring.runtime.progress import progress
-from wiki.dump.json_lines import json_pages
+from wiki.dump.json_lines import parse_json_lines
 from wiki.dump.mediawiki import read_site, xml_chunks
 from wiki.dump.pages import Page, write_shard
-from wiki.dump.plain import article_chunks, article_files, folder_chunks, has_json_name, parser_of
+from wiki.dump.plain import (
+    detect_parser,
+    has_json_name,
+    list_article_files,
+    split_article_file,
+    split_folder,
+)
 from wiki.markup.site import Site
 
 # Below this, starting processes takes longer than the work.
@@ -19,52 +25,70 @@ MIN_BYTES_FOR_PROCESSES = 1 << 22
 
 
 class Chunk(Protocol):
-    def pages(self) -> Iterator[Page]: ...
+    """A piece of a dump that a worker can parse alone. It becomes one shard."""
+
+    def pages(self) -> Iterator[Page]:
+        """Yield the chunk's cleaned pages."""
 
 
 def _is_xml(path: Path) -> bool:
-    return not path.is_dir() and not has_json_name(path) and not parser_of(path)
+    return not path.is_dir() and not has_json_name(path) and not detect_parser(path)
 
 
 def site_of(dumps: Sequence[Path], language: str | None) -> Site:
+    """Return the naming rules of the first XML dump, or the defaults if no dump is XML.
+
+    `language` overrides the dump's; with neither, it is English. Every XML header is checked.
+    """
     sites = [read_site(path, language) for path in dumps if _is_xml(path)]
     return sites[0] if sites else Site.of(language or "en", {})
 
 
-def files_of(dump: Path) -> list[Path]:
-    return article_files(dump) if dump.is_dir() else [dump]
+def list_dump_files(dump: Path) -> list[Path]:
+    """Return the files that a dump is read from: a folder's article files, or the file itself."""
+    return list_article_files(dump) if dump.is_dir() else [dump]
 
 
 def extract(dumps: Sequence[Path], site: Site, folder: Path) -> None:
-    """Write one shard per chunk. Shards that an interrupted run left are kept."""
-    sizes = [sum(file.stat().st_size for file in files_of(dump)) for dump in dumps]
+    """Clean the dumps by the rules of `site`, and write one shard per chunk into `folder`.
 
-    def jobs() -> Iterator[tuple[Chunk, str]]:
-        for number, dump in enumerate(dumps):
-            for part, (chunk, done) in enumerate(_chunks(dump, site)):
-                shard = f"{number:04}-{part:06}.parquet"
+    Shards that an interrupted run left are kept.
+    """
+    sizes = [_dump_size(dump) for dump in dumps]
+
+    def missing_shards() -> Iterator[tuple[Chunk, str]]:
+        for dump_number, dump in enumerate(dumps):
+            earlier_bytes = sum(sizes[:dump_number])
+            for chunk_number, (chunk, bytes_read) in enumerate(_split_dump(dump, site)):
+                shard = f"{dump_number:04}-{chunk_number:06}.parquet"
                 if not (folder / shard).exists():
                     yield chunk, shard
-                bar.update(sum(sizes[:number]) + min(done, sizes[number]) - bar.n)
+                position = earlier_bytes + min(bytes_read, sizes[dump_number])
+                bar.update(position - bar.n)
 
-    large = sum(sizes) >= MIN_BYTES_FOR_PROCESSES
+    is_large = sum(sizes) >= MIN_BYTES_FOR_PROCESSES
+    make_pool = _process_pool if is_large else ThreadPoolExecutor
     with progress("reading pages", sum(sizes), "B") as bar:
-        for _ in cluster_map(
-            _write, folder, jobs(), _process_pool if large else ThreadPoolExecutor
-        ):
+        for _ in cluster_map(_write_chunk, folder, missing_shards(), make_pool):
             pass
 
 
-def _chunks(dump: Path, site: Site) -> Iterator[tuple[Chunk, int]]:
+def _dump_size(dump: Path) -> int:
+    return sum(file.stat().st_size for file in list_dump_files(dump))
+
+
+def _split_dump(dump: Path, site: Site) -> Iterator[tuple[Chunk, int]]:
+    """Return an iterator over the dump's chunks, each with the bytes read by then."""
     if _is_xml(dump):
         return xml_chunks(dump, site)
     if dump.is_dir():
-        return folder_chunks(dump.absolute(), site)
-    parse = None if has_json_name(dump) else parser_of(dump)
-    return article_chunks(dump, site, parse or json_pages)
+        return split_folder(dump.absolute(), site)
+    if has_json_name(dump):
+        return split_article_file(dump, site, parse_json_lines)
+    return split_article_file(dump, site, detect_parser(dump) or parse_json_lines)
 
 
-def _write(folder: Path, job: tuple[Chunk, str]) -> None:
+def _write_chunk(folder: Path, job: tuple[Chunk, str]) -> None:
     chunk, shard = job
     write_shard(chunk.pages(), folder / shard)
 

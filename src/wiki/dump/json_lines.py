@@ -10,7 +10,7 @@ import msgspec
 from rescoring.errors import InputError
 from rescoring.runtime.progress import log
 from wiki.dump import wikiextractor
-from wiki.dump.pages import Page, page_id
+from wiki.dump.pages import Page, parse_page_id
 from wiki.markup.site import ARTICLE, CATEGORY, Site
 
 EXPECTED = 'expected {"title": "...", "text": "...", "categories": [...]}'
@@ -23,55 +23,84 @@ SYNONYMS = {
 SAMPLE_LINES = 100
 
 
-class Entry(msgspec.Struct):
-    """One line of the file."""
+class JsonEntry(msgspec.Struct):
+    """One line of the file.
+
+    Attributes:
+        text: The article's text.
+        title: Its title. Without one, it is named after the file and the line.
+        categories: The names of its categories, or of its only one.
+        id: The page id by which SQL tables know it.
+        revid: Only wikiextractor writes this, so it shows that the text is escaped.
+        url: It is not used, but is common enough to need no warning.
+        namespace: MediaWiki's namespace number, which CirrusSearch writes.
+    """
 
     text: str
     title: str | None = None
     categories: list[str] | str | None = None
     id: Any = None
-    revid: Any = None  # only wikiextractor writes this
+    revid: Any = None
     url: Any = None
     namespace: Any = None
 
 
-class UsualEntry(Entry, forbid_unknown_fields=True):
+class StrictJsonEntry(JsonEntry, forbid_unknown_fields=True):
     """A line with no other field, which needs no search for synonyms."""
 
 
-USUAL_DECODER = msgspec.json.Decoder(UsualEntry)
-KNOWN_FIELDS = set(Entry.__struct_fields__)
+STRICT_DECODER = msgspec.json.Decoder(StrictJsonEntry)
+KNOWN_FIELDS = set(JsonEntry.__struct_fields__)
 
 
-def json_pages(data: bytes, path: Path, first_line: int, site: Site) -> Iterator[Page]:
-    """The articles and category pages in some whole lines of a file."""
-    category_name = cache(partial(_unprefixed, site=site))  # most categories come many times
+def parse_json_lines(data: bytes, path: Path, first_line: int, site: Site) -> Iterator[Page]:
+    """Parse some whole lines of a JSON Lines file.
+
+    Args:
+        data: The lines.
+        path: The file, for messages and for the titles of entries that have none.
+        first_line: The number in the file of the first of these lines.
+        site: The rules by which titles are normalised.
+
+    Yields:
+        The articles and category pages.
+    """
+    category_name = cache(partial(_category_name, site=site))  # most categories come many times
     for number, line in enumerate(data.split(b"\n"), first_line):
         if not line.strip():
             continue
         try:
-            entry = _entry(line)
+            entry = _decode_entry(line)
         except (msgspec.DecodeError, RecursionError) as error:
             raise InputError.at(path, number, f"{error}; {EXPECTED}") from None
-        if entry and (page := _page(entry, site, category_name)):
-            yield page if page.title else page._replace(title=f"{path.name} line {number}")
+        if entry is None:
+            continue
+        page = _entry_to_page(entry, site, category_name)
+        if page is None:
+            continue
+        if not page.title:
+            page = page._replace(title=f"{path.name} line {number}")
+        yield page
 
 
 def is_entry(line: bytes) -> bool:
-    """Whether a line can start a file of articles."""
+    """Return whether a line can start a file of articles."""
     try:
-        _entry(line)
+        _decode_entry(line)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
         return False
     return True
 
 
-def name_unused_fields(data: bytes, path: Path) -> None:
-    """Warn if the first entries have no title or no categories, but fields that may be them."""
+def warn_of_unused_fields(data: bytes, path: Path) -> None:
+    """Warn if the first entries have no title or no categories, but fields that may be them.
+
+    `data` is the start of the file `path`.
+    """
     names: set[str] = set()
     for line in data.split(b"\n", SAMPLE_LINES)[:SAMPLE_LINES]:
         if is_entry(line):
-            names.update(_fields(line))
+            names.update(_decode_fields(line))
     missing = [name for name in ("title", "categories") if name not in names]
     unused = sorted(names - KNOWN_FIELDS)
     if missing and unused:
@@ -81,14 +110,14 @@ def name_unused_fields(data: bytes, path: Path) -> None:
         )
 
 
-def _fields(line: bytes) -> dict[str, Any]:
-    """A line's fields, under Entry's names."""
+def _decode_fields(line: bytes) -> dict[str, Any]:
+    """Return a line's fields, with synonyms renamed to JsonEntry's field names."""
     fields = msgspec.json.decode(line, type=dict[str, Any])
     for name, synonyms in SYNONYMS.items():
         if name in fields:
             continue
         for synonym in (name.title(), *synonyms):
-            if _holds_text(fields.get(synonym), name == "categories"):
+            if _holds_text(fields.get(synonym), may_be_list=name == "categories"):
                 fields[name] = fields.pop(synonym)
                 break
     return fields
@@ -100,34 +129,38 @@ def _holds_text(value: Any, may_be_list: bool) -> bool:
     return isinstance(value, str)
 
 
-def _entry(line: bytes) -> Entry | None:
+def _decode_entry(line: bytes) -> JsonEntry | None:
     try:
-        return USUAL_DECODER.decode(line)
+        return STRICT_DECODER.decode(line)
     except msgspec.ValidationError:
-        fields = _fields(line)
+        fields = _decode_fields(line)
     if fields.keys() == {"index"}:  # CirrusSearch puts such a line before each page
         return None
-    return msgspec.convert(fields, Entry)
+    return msgspec.convert(fields, JsonEntry)
 
 
-def _page(entry: Entry, site: Site, category_name: Callable[[str], str]) -> Page | None:
-    names = [entry.categories] if isinstance(entry.categories, str) else entry.categories or []
+def _entry_to_page(
+    entry: JsonEntry, site: Site, category_name: Callable[[str], str]
+) -> Page | None:
+    names = entry.categories or []
+    if isinstance(names, str):
+        names = [names]
     categories = list(dict.fromkeys(filter(None, map(category_name, names))))
     title = entry.title or ""
-    number = page_id(str(entry.id))
+    page_id = parse_page_id(str(entry.id))
     if entry.namespace == CATEGORY or _is_category(title, site):
-        return Page(category_name(title), "", categories, number, CATEGORY)
+        return Page(category_name(title), categories=categories, id=page_id, namespace=CATEGORY)
     if isinstance(entry.namespace, int) and entry.namespace != ARTICLE:
         return None
-    text = entry.text if entry.revid is None else wikiextractor.plain_text(entry.text)
-    return Page(site.name(title), text.strip(), categories, number)
+    text = entry.text if entry.revid is None else wikiextractor.unescape_text(entry.text)
+    return Page(site.normalise_plain_title(title), text.strip(), categories, id=page_id)
 
 
 def _is_category(title: str, site: Site) -> bool:
-    return ":" in title and site.split(title)[0] == CATEGORY
+    return ":" in title and site.split_title(title)[0] == CATEGORY
 
 
-def _unprefixed(category: str, site: Site) -> str:
+def _category_name(category: str, site: Site) -> str:
     if _is_category(category, site):
         category = category.lstrip(": ").partition(":")[2]
-    return site.name(category)
+    return site.normalise_plain_title(category)

@@ -6,116 +6,111 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
-from urllib.parse import unquote
 
 from lxml import etree
 
 from rescoring.errors import InputError
 from rescoring.runtime.threads import thread_count
 from rescoring.storage.files import check_utf8, open_input
-from wiki.dump.pages import Page, page_id
+from wiki.dump.pages import Page, parse_page_id
+from wiki.markup.page_kinds import find_redirect_target, is_disambiguation, is_hidden_category
 from wiki.markup.site import ARTICLE, CATEGORY, Site
 from wiki.markup.wikitext import text_and_categories, without_opaque
 
 CHUNK_BYTES = 1 << 22
+HEADER_BYTES = 1 << 16
 MAX_PAGE_BYTES = 1 << 28
 XML_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
-PAGE_START, PAGE_END, DUMP_END = b"<page>", b"</page>", b"</mediawiki>"
-
-REDIRECT_WORDS = "REDIRECT|WEITERLEITUNG|REDIRECTEAZA|REDIRECTION|重定向|重新導向"
-REDIRECT = re.compile(rf"\s*+#(?:{REDIRECT_WORDS})\s*+:?\s*+\[\[([^\[\]|]*)", re.IGNORECASE)
-LINK_TARGET = re.compile(r"\[\[([^\[\]|]*)")
-CATEGORY_REDIRECT = re.compile(r"\{\{\s*+category[ _]?redirect\s*+\|([^|{}]*)", re.IGNORECASE)
-HIDDEN = re.compile(
-    r"__(?:HIDDENCAT|VERSTECKTE_KATEGORIE|WARTUNGSKATEGORIE|ASCUNDECAT|CATCACHEE|隐藏分类|隱藏分類)__"
-    r"|\{\{\s*+(?i:(?:hidden|maintenance|tracking|wikipedia|stub)[ _]?cat(?:egory)?"
-    r"|monthly clean-?up category|catégorie cachée)\s*[|}]"
-)
-DISAMBIGUATION = re.compile(
-    r"\{\{ *+(?i:(?:\w{1,20}+ ){0,2}disambiguation|disambig|disamb|dab|hndis|geodis|begriffsklärung"
-    r"|dezambiguizare|dezamb|dez|homonymie|desambiguación|desambiguação|disambigua|неоднозначность"
-    r"|ujednoznacznienie|aimai|消歧[义義])\s*[|}]"
-)
-# These only set an article's title in italics, or ask for a link to be mended.
-NOT_DISAMBIGUATION = re.compile(r"(?i)italic|needs|incomplete")
+PAGE_START = b"<page>"
+PAGE_END = b"</page>"
+DUMP_END = b"</mediawiki>"
 
 
 @dataclass(frozen=True)
 class XmlChunk:
-    """Some whole <page> elements, to be parsed in a worker."""
+    """Some whole <page> elements, to be parsed in a worker.
+
+    Attributes:
+        path: The dump, for messages.
+        first_line: The number of the dump's line on which `data` starts.
+        site: The wiki's naming rules.
+        data: The elements.
+    """
 
     path: Path
-    line: int
+    first_line: int
     site: Site
     data: bytes
 
     def pages(self) -> Iterator[Page]:
-        for element in _parse(b"<pages>" + self.data + b"</pages>", self.path, self.line):
-            if element.tag == "page" and (page := self._page(element)):
+        """Yield the chunk's articles and category pages, cleaned. Other namespaces are skipped."""
+        root = _parse_xml(b"<pages>" + self.data + b"</pages>", self.path, self.first_line)
+        for element in root:
+            if element.tag == "page" and (page := _element_to_page(element, self.site)):
                 yield page
 
-    def _page(self, element: Any) -> Page | None:
-        fields = {child.tag: child for child in element}  # of several revisions, the last
-        full_title, number, digits = (
-            _text(fields.get(name)).strip() for name in ("title", "ns", "id")
-        )
-        if number == str(ARTICLE):
-            namespace, title = ARTICLE, self.site.title(full_title)
-        elif number == str(CATEGORY):
-            namespace, title = CATEGORY, self.site.title(full_title.split(":", 1)[-1])
-        elif not number:  # exports before version 0.6
-            namespace, title = self.site.split(full_title)
-        if number not in ("", str(ARTICLE), str(CATEGORY)) or namespace not in (ARTICLE, CATEGORY):
-            return None
-        texts = (child for child in fields.get("revision", ()) if child.tag == "text")
-        source = without_opaque(_text(next(texts, None)))
-        page = Page(title, id=page_id(digits))
-        if (target := _redirect_target(fields.get("redirect"), source, namespace)) is not None:
-            target_namespace, target = self.site.split(target)
-            in_reach = target_namespace in (namespace, ARTICLE)
-            return page._replace(namespace=namespace, redirect=target if in_reach else "")
-        text, categories = text_and_categories(source, self.site)
-        if namespace == CATEGORY:
-            hidden = bool(HIDDEN.search(source))
-            return page._replace(namespace=CATEGORY, categories=categories, excluded=hidden)
-        if _is_disambiguation(title, source):
-            return page._replace(excluded=True)
-        return page._replace(text=text, categories=categories)
+
+def _element_to_page(element: Any, site: Site) -> Page | None:
+    children = {child.tag: child for child in element}  # of several revisions, the last
+    full_title = _element_text(children.get("title")).strip()
+    namespace_number = _element_text(children.get("ns")).strip()
+    if namespace_number == str(ARTICLE):
+        namespace = ARTICLE
+        title = site.normalise_title(full_title)
+    elif namespace_number == str(CATEGORY):
+        namespace = CATEGORY
+        title = site.normalise_title(full_title.split(":", 1)[-1])
+    elif not namespace_number:  # exports before version 0.6
+        namespace, title = site.split_title(full_title)
+    else:
+        return None
+    if namespace not in (ARTICLE, CATEGORY):
+        return None
+
+    page_id = parse_page_id(_element_text(children.get("id")).strip())
+    source = without_opaque(_revision_text(children.get("revision", ())))
+    target = find_redirect_target(children.get("redirect"), source, namespace)
+    if target is not None:
+        target_namespace, target_title = site.split_title(target)
+        if target_namespace not in (namespace, ARTICLE):
+            target_title = ""
+        return Page(title, id=page_id, namespace=namespace, redirect=target_title)
+
+    text, categories = text_and_categories(source, site)
+    if namespace == CATEGORY:
+        hidden = is_hidden_category(source)
+        return Page(title, categories=categories, id=page_id, namespace=CATEGORY, excluded=hidden)
+    if is_disambiguation(title, source):
+        return Page(title, id=page_id, excluded=True)
+    return Page(title, text, categories, id=page_id)
 
 
-def _text(element: Any) -> str:
-    return "" if element is None else element.text or ""
+def _element_text(element: Any) -> str:
+    if element is None:
+        return ""
+    return element.text or ""
 
 
-def _redirect_target(flag: Any, source: str, namespace: int) -> str | None:
-    if flag is not None and flag.get("title"):
-        return flag.get("title")
-    link = REDIRECT.match(source) if flag is None else LINK_TARGET.search(source)
-    if link is None and namespace == CATEGORY:
-        link = CATEGORY_REDIRECT.search(source)
-    return unquote(link[1]) if link else None
+def _revision_text(revision: Any) -> str:
+    for child in revision:
+        if child.tag == "text":
+            return _element_text(child)
+    return ""
 
 
-def _is_disambiguation(title: str, source: str) -> bool:
-    if title.endswith("(disambiguation)") or "__DISAMBIG__" in source:
-        return True
-    return any(not NOT_DISAMBIGUATION.search(found) for found in DISAMBIGUATION.findall(source))
-
-
-def _parse(data: bytes, path: Path, first_line: int) -> Any:
-    """libxml2's own limits hold: 256 levels of nesting, and 10 MB in one text."""
+def _parse_xml(data: bytes, path: Path, first_line: int) -> Any:
+    """Parse XML within libxml2's limits: 256 levels of nesting, and 10 MB in one text."""
     parser = etree.XMLParser(resolve_entities=False, no_network=True, collect_ids=False)
     try:
         return etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:
-        problem = (
-            f"not well-formed XML ({error.msg.split(',')[0].strip()}); download the dump again"
-        )
+        reason = error.msg.split(",")[0].strip()
+        problem = f"not well-formed XML ({reason}); download the dump again"
         raise InputError.at(path, first_line + error.lineno - 1, problem) from None
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[BinaryIO]:
+def _open_dump(path: Path) -> Iterator[BinaryIO]:
     with open_input(path) as file:
         if path.suffix != ".bz2":
             yield file
@@ -124,8 +119,8 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
 
         file.read(1)  # bz2 gives the clearer error for a file of another kind
         try:
-            with indexed_bzip2.open(str(path), thread_count()) as fast:
-                yield fast
+            with indexed_bzip2.open(str(path), thread_count()) as parallel_file:
+                yield parallel_file
         except InputError:
             raise
         except (ValueError, RuntimeError) as error:
@@ -133,37 +128,51 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
 
 
 def read_site(path: Path, language: str | None) -> Site:
+    """Return the naming rules in the header of the dump `path`. `language` overrides its own."""
     with open_input(path) as file:
-        start = file.read(1 << 16)
+        start = file.read(HEADER_BYTES)
     header = start.partition(PAGE_START)[0].partition(DUMP_END)[0]
-    check_utf8(header[:2] if len(header) == len(start) else header, path)
+    # Where the header's end was not seen, the read may have cut a character in two.
+    is_whole = len(header) < len(start)
+    check_utf8(header if is_whole else header[:2], path)
     if b"<mediawiki" not in header:
         raise InputError(
             f"{path}: not a MediaWiki XML dump; give a pages-articles dump, JSON Lines, "
             "wikiextractor's output or a folder of text files"
         )
-    root = _parse(header + DUMP_END, path, 1)
-    names = [(e.text or "", e.get("key", "")) for e in root.iterfind(".//{*}namespace")]
+    root = _parse_xml(header + DUMP_END, path, first_line=1)
+    namespaces = {}
+    for element in root.iterfind(".//{*}namespace"):
+        key = element.get("key", "")
+        if re.fullmatch(r"-?\d{1,9}", key):
+            namespaces[_element_text(element)] = int(key)
     return Site.of(
         language or root.get(XML_LANGUAGE, "en"),
-        {name: int(key) for name, key in names if re.fullmatch(r"-?\d{1,9}", key)},
-        root.findtext(".//{*}case") != "case-sensitive",
+        namespaces,
+        capitalised=root.findtext(".//{*}case") != "case-sensitive",
     )
 
 
 def xml_chunks(path: Path, site: Site) -> Iterator[tuple[XmlChunk, int]]:
-    """Each chunk, with roughly how many bytes of the file itself have been read by then."""
-    with _opened(path) as file:
-        header, start, rest = file.read(1 << 16).partition(PAGE_START)
-        line, pending = 1 + header.count(b"\n"), start + rest if start else header
+    """Split the dump `path` into chunks that will be cleaned by the rules of `site`.
+
+    Yields:
+        Each chunk, with roughly how many bytes of the file itself have been read by then.
+    """
+    with _open_dump(path) as file:
+        header, page_start, rest = file.read(HEADER_BYTES).partition(PAGE_START)
+        line = 1 + header.count(b"\n")
+        pending = page_start + rest if page_start else header
         while True:
             block = file.read(CHUNK_BYTES)
             pending += block
-            cut = pending.rfind(PAGE_END) + len(PAGE_END)
-            if cut >= len(PAGE_END):
-                chunk, pending = XmlChunk(path, line, site, pending[:cut]), pending[cut:]
+            last_page_end = pending.rfind(PAGE_END)
+            if last_page_end >= 0:
+                cut = last_page_end + len(PAGE_END)
+                chunk = XmlChunk(path=path, first_line=line, site=site, data=pending[:cut])
+                pending = pending[cut:]
                 line += chunk.data.count(b"\n")
-                yield chunk, file.tell_compressed() // 8 if path.suffix == ".bz2" else file.tell()  # type: ignore[attr-defined]
+                yield chunk, _bytes_read(file, path)
             elif len(pending) > MAX_PAGE_BYTES:
                 problem = f"a page of over {MAX_PAGE_BYTES >> 20} MB; use a dump without history"
                 raise InputError.at(path, line, problem)
@@ -171,3 +180,9 @@ def xml_chunks(path: Path, site: Site) -> Iterator[tuple[XmlChunk, int]]:
                 break
     if DUMP_END not in pending or PAGE_START in pending:
         raise InputError.at(path, line, "the dump is cut off here; download it again")
+
+
+def _bytes_read(file: Any, path: Path) -> int:
+    if path.suffix == ".bz2":
+        return file.tell_compressed() // 8  # indexed_bzip2 counts bits
+    return file.tell()

@@ -13,13 +13,26 @@ from wiki.markup.site import ARTICLE
 
 
 class Page(NamedTuple):
-    title: str  # without its namespace
+    """One cleaned page.
+
+    Attributes:
+        title: The normalised title, without its namespace.
+        text: The plain text. Only articles have any.
+        categories: The names of the categories that the page links to.
+        id: The page id by which SQL tables know it, or 0.
+        namespace: ARTICLE or CATEGORY.
+        redirect: The title that it redirects to, or "" if that is in a namespace that is not
+            followed. It is None for a page that is no redirect.
+        excluded: Whether it is a disambiguation page or a hidden category.
+    """
+
+    title: str
     text: str = ""
     categories: list[str] = []
     id: int = 0
     namespace: int = ARTICLE
     redirect: str | None = None
-    excluded: bool = False  # a disambiguation page or a hidden category
+    excluded: bool = False
 
 
 SCHEMA = pa.schema(
@@ -40,30 +53,34 @@ SCHEMA = pa.schema(
 QUALIFIER = re.compile(r" ?[(（][^()（）]*[)）]$")
 
 
-def page_id(digits: str) -> int:
-    """The number by which SQL tables know a page, or 0 if it has none."""
+def parse_page_id(digits: str) -> int:
+    """Return the page id that `digits` spells, or 0 if it is not a number that a shard can hold."""
     return int(digits) if digits.isdecimal() and len(digits) < 18 else 0
 
 
 def headword(title: str) -> str:
-    """'Column' for 'Column (periodical)'."""
+    """Return a title without its qualifier: 'Column' for 'Column (periodical)'."""
     return QUALIFIER.sub("", title)
 
 
-def _headword_uses(page: Page) -> tuple[int, int]:
-    """How often the text has a one-word title in lower case, and as a name within a sentence."""
+def _count_headword_uses(page: Page) -> tuple[int, int]:
+    """Count a one-word title in the page's text: in lower case, and as a name within a sentence."""
     word = headword(page.title)
     if " " in word or not page.text:
         return 0, 0
     lower_uses = page.text.count(f" {word.lower()}")
     if word == word.lower():
         return lower_uses, 0
-    return lower_uses, page.text.count(f" {word}") - page.text.count(f". {word}")
+    name_uses = page.text.count(f" {word}") - page.text.count(f". {word}")
+    return lower_uses, name_uses
 
 
 def write_shard(pages: Iterable[Page], path: Path) -> None:
-    rows = [(*page, len(page.text), *_headword_uses(page)) for page in pages]
-    columns = list(zip(*rows, strict=True)) or [()] * len(SCHEMA)
+    """Write the pages to the Parquet file `path`, which appears only when it is whole."""
+    rows = [(*page, len(page.text), *_count_headword_uses(page)) for page in pages]
+    columns = list(zip(*rows, strict=True))
+    if not rows:
+        columns = [() for _ in SCHEMA.names]
     table = pa.Table.from_pydict(dict(zip(SCHEMA.names, columns, strict=True)), SCHEMA)
     with atomic_replace(path) as temporary:
         pq.write_table(

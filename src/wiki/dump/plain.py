@@ -10,7 +10,7 @@ from rescoring.errors import InputError
 from rescoring.runtime.progress import log
 from rescoring.storage.files import open_input, read_utf8, read_utf8_blocks
 from wiki.dump import wikiextractor
-from wiki.dump.json_lines import is_entry, json_pages, name_unused_fields
+from wiki.dump.json_lines import is_entry, parse_json_lines, warn_of_unused_fields
 from wiki.dump.pages import Page
 from wiki.markup.site import Site
 
@@ -27,120 +27,158 @@ Parser = Callable[[bytes, Path, int, Site], Iterator[Page]]
 
 @dataclass(frozen=True)
 class ArticlesChunk:
-    """Some whole articles of one file, to be parsed in a worker."""
+    """Some whole articles of one file, to be parsed in a worker.
+
+    Attributes:
+        path: The file.
+        first_line: The number of the file's line on which `data` starts.
+        site: The rules by which titles are normalised.
+        data: The articles, as the file has them.
+        parse: The parser for the file's format.
+    """
 
     path: Path
-    line: int
+    first_line: int
     site: Site
     data: bytes
     parse: Parser
 
     def pages(self) -> Iterator[Page]:
-        return self.parse(self.data, self.path, self.line, self.site)
+        """Return an iterator over the chunk's pages."""
+        return self.parse(self.data, self.path, self.first_line, self.site)
 
 
 @dataclass(frozen=True)
 class FilesChunk:
-    """Some of a folder's files, to be read in a worker."""
+    """Some of a folder's files, to be read in a worker.
+
+    Attributes:
+        paths: The files.
+        site: The rules by which titles are normalised.
+    """
 
     paths: list[Path]
     site: Site
 
     def pages(self) -> Iterator[Page]:
+        """Yield the files' pages. A plain text file is one article, named after the file."""
         for path in self.paths:
             data = read_utf8(path)
-            if parse := _parser_for(path, data):
+            if parse := _choose_parser(path, data):
                 yield from parse(data, path, 1, self.site)
             elif wikiextractor.is_output_file(path) and data.strip():
                 raise InputError(f"{path}: has no titles; run wikiextractor without --text")
             else:
-                yield Page(_uncompressed(path).stem.replace("_", " "), data.decode().strip())
+                title = _uncompressed_name(path).stem.replace("_", " ")
+                yield Page(title, data.decode().strip())
 
 
-def parser_of(path: Path) -> Parser | None:
-    """The parser for a file of JSON Lines or <doc> elements, and None for any other."""
-    return _parser_for(path, _first_line(path))
+def detect_parser(path: Path) -> Parser | None:
+    """Return the parser for a file of JSON Lines or <doc> elements, and None for any other."""
+    return _choose_parser(path, _first_line(path))
 
 
 def has_json_name(path: Path) -> bool:
-    """Such a file is read as JSON Lines, so that a bad first line gets that format's error."""
+    """Return whether a file's name has a JSON suffix.
+
+    Such a file is read as JSON Lines, so that a bad first line gets that format's error.
+    """
     return any(suffix.lower() in JSON_SUFFIXES for suffix in path.suffixes)
 
 
-def article_chunks(path: Path, site: Site, parse: Parser) -> Iterator[tuple[ArticlesChunk, int]]:
-    """Each chunk of a file of many articles, with the number of bytes read by then."""
+def split_article_file(
+    path: Path, site: Site, parse: Parser
+) -> Iterator[tuple[ArticlesChunk, int]]:
+    """Split the file `path` into chunks, which `parse` will read by the rules of `site`.
+
+    Yields:
+        Each chunk, with the number of bytes read by then.
+    """
+    is_json = parse is parse_json_lines
+    blocks = read_utf8_blocks(path) if is_json else _read_doc_blocks(path)
     line = 1
-    done = 0
-    for block in read_utf8_blocks(path) if parse is json_pages else _doc_blocks(path):
-        if not done and parse is json_pages:
-            name_unused_fields(block, path)
-        done += len(block)
-        yield ArticlesChunk(path, line, site, block, parse), done
+    bytes_read = 0
+    for block in blocks:
+        if is_json and bytes_read == 0:
+            warn_of_unused_fields(block, path)
+        bytes_read += len(block)
+        chunk = ArticlesChunk(path=path, first_line=line, site=site, data=block, parse=parse)
+        yield chunk, bytes_read
         line += block.count(b"\n")
 
 
-def article_files(folder: Path) -> list[Path]:
-    """The files that a folder's articles are read from."""
-    return [path for path in _visible_files(folder) if _holds_articles(path)]
+def list_article_files(folder: Path) -> list[Path]:
+    """Return the files that a folder's articles are read from."""
+    return [path for path in _list_visible_files(folder) if _holds_articles(path)]
 
 
-def folder_chunks(folder: Path, site: Site) -> Iterator[tuple[ArticlesChunk | FilesChunk, int]]:
-    """Each chunk of a folder, with the number of its files' bytes read by then."""
-    visible = _visible_files(folder)
-    paths = list(filter(_holds_articles, visible))
-    _name_unread_parts(folder, visible, paths)
+def split_folder(folder: Path, site: Site) -> Iterator[tuple[ArticlesChunk | FilesChunk, int]]:
+    """Split a folder into chunks that will be read by the rules of `site`.
+
+    Yields:
+        Each chunk, with the number of the folder's bytes read by then.
+    """
+    visible_paths = _list_visible_files(folder)
+    paths = [path for path in visible_paths if _holds_articles(path)]
+    _warn_of_unread_input(folder, visible_paths, paths)
     batch: list[Path] = []
-    batch_bytes = done = 0
+    batch_bytes = 0
+    bytes_read = 0
     for path in paths:
         size = path.stat().st_size
-        parse = parser_of(path) if size > CHUNK_BYTES else None
-        if batch and (parse or len(batch) == FILES_PER_CHUNK or batch_bytes > CHUNK_BYTES):
-            yield FilesChunk(batch, site), done
+        parse = detect_parser(path) if size > CHUNK_BYTES else None
+        batch_is_full = len(batch) == FILES_PER_CHUNK or batch_bytes > CHUNK_BYTES
+        if batch and (parse or batch_is_full):
+            yield FilesChunk(batch, site), bytes_read
             batch = []
             batch_bytes = 0
         if parse:  # too large to read at once
-            for chunk, read in article_chunks(path, site, parse):
-                yield chunk, done + min(read, size)
+            for chunk, file_bytes_read in split_article_file(path, site, parse):
+                yield chunk, bytes_read + min(file_bytes_read, size)
         else:
             batch.append(path)
             batch_bytes += size
-        done += size
+        bytes_read += size
     if batch:
-        yield FilesChunk(batch, site), done
+        yield FilesChunk(batch, site), bytes_read
 
 
-def _name_unread_parts(folder: Path, visible: list[Path], paths: list[Path]) -> None:
-    if len(paths) < len(visible):
-        skipped = sorted(set(visible) - set(paths))
+def _warn_of_unread_input(folder: Path, visible_paths: list[Path], paths: list[Path]) -> None:
+    if len(paths) < len(visible_paths):
+        skipped = sorted(set(visible_paths) - set(paths))
         log.warning(
             f"{folder}: skipped {len(skipped):,} of its files, such as {skipped[0].name}, "
             "which are not .txt, .md, JSON Lines or wikiextractor's"
         )
-    if paths and paths[0].stat().st_size <= CHUNK_BYTES and parser_of(paths[0]) is json_pages:
-        name_unused_fields(read_utf8(paths[0]), paths[0])
+    if not paths:
+        return
+    # A larger file gets this warning when it is split.
+    first_path = paths[0]
+    if first_path.stat().st_size <= CHUNK_BYTES and detect_parser(first_path) is parse_json_lines:
+        warn_of_unused_fields(read_utf8(first_path), first_path)
 
 
-def _visible_files(folder: Path) -> list[Path]:
-    """In order of their names, without hidden files and folders such as .git."""
+def _list_visible_files(folder: Path) -> list[Path]:
+    """List a folder's files by name, without hidden files and folders such as .git."""
     paths = []
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.startswith("."):
             continue
         if entry.is_dir(follow_symlinks=False):
-            paths += _visible_files(folder / entry.name)
+            paths += _list_visible_files(folder / entry.name)
         elif entry.is_file():
             paths.append(folder / entry.name)
     return paths
 
 
-def _uncompressed(path: Path) -> Path:
+def _uncompressed_name(path: Path) -> Path:
     return path.with_suffix("") if path.suffix in COMPRESSION_SUFFIXES else path
 
 
 def _holds_articles(path: Path) -> bool:
-    suffix = _uncompressed(path).suffix.lower()
+    suffix = _uncompressed_name(path).suffix.lower()
     if suffix == ".json":  # as often settings as articles
-        return parser_of(path) is json_pages
+        return detect_parser(path) is parse_json_lines
     return suffix in TEXT_SUFFIXES or suffix in JSON_SUFFIXES
 
 
@@ -152,17 +190,19 @@ def _first_line(path: Path) -> bytes:
     return b""
 
 
-def _parser_for(path: Path, data: bytes) -> Parser | None:
+def _choose_parser(path: Path, data: bytes) -> Parser | None:
     data = data.lstrip()
     if data.startswith(wikiextractor.DOC_START):
-        return wikiextractor.doc_pages
+        return wikiextractor.parse_docs
     if data.startswith(b"{") and is_entry(data.partition(b"\n")[0]):
-        return json_pages
-    return json_pages if _uncompressed(path).suffix.lower() in (".jsonl", ".ndjson") else None
+        return parse_json_lines
+    if _uncompressed_name(path).suffix.lower() in (".jsonl", ".ndjson"):
+        return parse_json_lines
+    return None
 
 
-def _doc_blocks(path: Path) -> Iterator[bytes]:
-    """Blocks that end where an article does."""
+def _read_doc_blocks(path: Path) -> Iterator[bytes]:
+    """Yield blocks of a file of <doc> elements that end where an article does."""
     pending = b""
     for block in read_utf8_blocks(path):
         whole, end, pending = (pending + block).rpartition(b"\n" + wikiextractor.DOC_END)

@@ -1,6 +1,6 @@
 """MediaWiki's SQL tables, which also hold the categories and switches that templates add."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
 from rescoring.text.tokens import Numbering
-from wiki.dump.sql_rows import SqlTable, text_of
+from wiki.dump.sql_rows import SqlTable, decode_value
 from wiki.markup.site import CATEGORY
 
 TABLES = ("categorylinks", "linktarget", "page_props")
@@ -18,7 +18,11 @@ NO_CATEGORY = -1
 
 
 class SqlTables:
-    """The tables that came with a dump. Each may be in several files."""
+    """The SQL tables that came with a dump, in the files `paths`. A table may be in several files.
+
+    Attributes:
+        tables: The files of each table, by the table's name.
+    """
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.tables: dict[str, list[SqlTable]] = {name: [] for name in TABLES}
@@ -30,46 +34,57 @@ class SqlTables:
                 self._check_linktarget(links)
 
     def category_links(self, names: Numbering) -> Iterator[tuple[Ints, Ints]]:
-        """Page ids, and the numbers in `names` of their categories.
+        """Read categorylinks, and give each new category a number in `names`.
 
         Old tables give a category's title and new ones its id in linktarget. Those from the time
         between have both columns, and either may be empty.
+
+        Yields:
+            For each INSERT statement, the page id and the category number of each link.
         """
-        targets = cache(partial(self._targets, names))
+        # linktarget is large, so it is read only if a row needs it, and only once.
+        load_targets = cache(partial(self._read_link_targets, names))
         for links in self.tables["categorylinks"]:
-            wanted = [name for name in ("cl_to", "cl_target_id") if name in links.columns]
-            row_count = unknown_count = 0
-            for pages, *others in links.read("cl_from", *wanted or ["cl_to"]):
-                columns = dict(zip(wanted, others, strict=True))
-                categories = np.full(len(pages), NO_CATEGORY, np.int32)
-                if "cl_to" in columns:
-                    categories[:] = _category_numbers(columns["cl_to"], names)
-                untitled = categories == NO_CATEGORY
-                if "cl_target_id" in columns and untitled.any():
-                    self._check_linktarget(links)
-                    known = targets()
-                    ids = links.numbers(columns["cl_target_id"])[untitled].tolist()
-                    categories[untitled] = [known.get(target, NO_CATEGORY) for target in ids]
-                is_known = categories != NO_CATEGORY
-                row_count += len(pages)
-                unknown_count += len(pages) - int(is_known.sum())
-                yield links.numbers(pages)[is_known], categories[is_known]
-            # A few are normal: a wiki's tables are not dumped at the same moment.
-            if 2 * unknown_count > row_count:
-                raise InputError(
-                    f"{links.path}: {unknown_count:,} of its {row_count:,} rows name no known "
-                    "category; give categorylinks and linktarget from the same dump"
-                )
+            yield from self._read_links(links, names, load_targets)
 
     def excluded_pages(self) -> Ints:
-        """The ids of hidden categories and disambiguation pages."""
+        """Return the page ids of hidden categories and disambiguation pages, from page_props."""
         ids: list[Ints] = [np.empty(0, np.int64)]
         for table in self.tables["page_props"]:
             for pages, properties in table.read("pp_page", "pp_propname"):
-                wanted = {name for name in set(properties) if text_of(name) in EXCLUDING_PROPERTIES}
-                rows = zip(pages, properties, strict=True)
-                ids.append(table.numbers([page for page, name in rows if name in wanted]))
+                rows = _rows_holding(properties, EXCLUDING_PROPERTIES)
+                ids.append(table.parse_ids([pages[row] for row in rows]))
         return np.concatenate(ids)
+
+    def _read_links(
+        self, links: SqlTable, names: Numbering, load_targets: Callable[[], dict[int, int]]
+    ) -> Iterator[tuple[Ints, Ints]]:
+        category_columns = [name for name in ("cl_to", "cl_target_id") if name in links.columns]
+        if not category_columns:
+            category_columns = ["cl_to"]  # so that reading says what the table lacks
+        row_count = 0
+        unknown_count = 0
+        for pages, *values in links.read("cl_from", *category_columns):
+            columns = dict(zip(category_columns, values, strict=True))
+            categories = np.full(len(pages), NO_CATEGORY, np.int32)
+            if "cl_to" in columns:
+                categories[:] = _category_numbers(columns["cl_to"], names)
+            untitled = categories == NO_CATEGORY
+            if "cl_target_id" in columns and untitled.any():
+                self._check_linktarget(links)
+                targets = load_targets()
+                target_ids = links.parse_ids(columns["cl_target_id"])[untitled].tolist()
+                categories[untitled] = [targets.get(target, NO_CATEGORY) for target in target_ids]
+            is_known = categories != NO_CATEGORY
+            row_count += len(pages)
+            unknown_count += len(pages) - int(is_known.sum())
+            yield links.parse_ids(pages)[is_known], categories[is_known]
+        # A few are normal: a wiki's tables are not dumped at the same moment.
+        if 2 * unknown_count > row_count:
+            raise InputError(
+                f"{links.path}: {unknown_count:,} of its {row_count:,} rows name no known "
+                "category; give categorylinks and linktarget from the same dump"
+            )
 
     def _check_linktarget(self, links: SqlTable) -> None:
         if not self.tables["linktarget"]:
@@ -78,22 +93,27 @@ class SqlTables:
                 "give the same dump's linktarget.sql.gz to --sql too"
             )
 
-    def _targets(self, names: Numbering) -> dict[int, int]:
-        """The number in `names` of each link target that is a category."""
+    def _read_link_targets(self, names: Numbering) -> dict[int, int]:
+        """Map the id of each link target that is a category to its number in `names`."""
         targets: dict[int, int] = {}
         for table in self.tables["linktarget"]:
             for ids, namespaces, titles in table.read("lt_id", "lt_namespace", "lt_title"):
-                wanted = {value for value in set(namespaces) if text_of(value) == str(CATEGORY)}
-                rows = [row for row, namespace in enumerate(namespaces) if namespace in wanted]
+                rows = _rows_holding(namespaces, [str(CATEGORY)])
                 numbers = _category_numbers([titles[row] for row in rows], names)
-                keys = table.numbers([ids[row] for row in rows]).tolist()
-                targets.update(zip(keys, numbers, strict=True))
+                target_ids = table.parse_ids([ids[row] for row in rows]).tolist()
+                targets.update(zip(target_ids, numbers, strict=True))
         return targets
+
+
+def _rows_holding(values: Sequence[bytes], texts: Sequence[str]) -> list[int]:
+    """Return the rows whose value is one of these texts, decoding each distinct value once."""
+    matching = {value for value in set(values) if decode_value(value) in texts}
+    return [row for row, value in enumerate(values) if value in matching]
 
 
 def _category_numbers(values: Sequence[bytes], names: Numbering) -> list[int]:
     numbers = {}
     for value in dict.fromkeys(values):
-        title = text_of(value).replace("_", " ")
+        title = decode_value(value).replace("_", " ")
         numbers[value] = names[title] if title else NO_CATEGORY
     return [numbers[value] for value in values]

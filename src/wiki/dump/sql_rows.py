@@ -29,7 +29,13 @@ ESCAPE = re.compile(rb"\\(.)|'(')", re.DOTALL)
 
 @dataclass(frozen=True)
 class SqlTable:
-    """A file that creates one table and inserts its rows."""
+    """A file that creates one table and inserts its rows.
+
+    Attributes:
+        path: The file.
+        name: The table's name.
+        columns: The names of its columns, in the order of its definition.
+    """
 
     path: Path
     name: str
@@ -37,7 +43,7 @@ class SqlTable:
 
     @classmethod
     def open(cls, path: Path, names: Sequence[str]) -> "SqlTable":
-        """Read the definition of a table that has one of these names."""
+        """Return the table that the file `path` defines, which must have one of these `names`."""
         with open_input(path) as file:
             start = file.read(1 << 16)
         create = CREATE.search(start)
@@ -50,26 +56,30 @@ class SqlTable:
             columns.append(column[1].decode())
         return cls(path, create[1].decode(), columns)
 
-    def read(self, *wanted: str) -> Iterator[list[list[bytes]]]:
-        """The wanted columns of each statement, by name: their order differs between versions."""
+    def read(self, *selected: str) -> Iterator[list[list[bytes]]]:
+        """Yield the values of the `selected` columns, a list for each, for each INSERT statement.
+
+        Columns are chosen by name, because their order differs between versions of MediaWiki.
+        The values are still quoted; `decode_value` and `parse_ids` decode them.
+        """
         with progress(f"reading {self.name}", None, " rows") as bar:
-            for line, statement in self._statements():
-                columns = self._values(statement, line, wanted)
+            for line, statement in self._read_statements():
+                columns = self._parse_values(statement, line, selected)
                 yield columns
                 bar.update(len(columns[0]))
 
-    def numbers(self, values: Sequence[bytes]) -> Ints:
-        """Ids, with 0 for NULL."""
+    def parse_ids(self, values: Sequence[bytes]) -> Ints:
+        """Return the values of an id column as numbers, with 0 for NULL."""
         try:
             try:
                 return np.fromiter(map(int, values), np.int64, len(values))
             except ValueError:  # some are quoted or NULL
-                return np.array([int(text_of(value) or 0) for value in values], np.int64)
+                return np.array([int(decode_value(value) or 0) for value in values], np.int64)
         except (ValueError, OverflowError) as error:
             raise InputError(f"{self.path}: an id is not a number; download it again") from error
 
-    def _statements(self) -> Iterator[tuple[int, bytes]]:
-        """Each INSERT, with the number of its first line."""
+    def _read_statements(self) -> Iterator[tuple[int, bytes]]:
+        """Yield each INSERT statement, with the number of its first line."""
         lines: list[bytes] = []
         number = 0
         with open_input(self.path) as file:
@@ -83,32 +93,49 @@ class SqlTable:
         if lines:
             raise InputError.at(self.path, number, "the table is cut off here; download it again")
 
-    def _values(self, statement: bytes, line: int, wanted: Sequence[str]) -> list[list[bytes]]:
+    def _parse_values(
+        self, statement: bytes, line: int, selected: Sequence[str]
+    ) -> list[list[bytes]]:
+        columns, rows_start = self._parse_insert(statement, line)
+        if any(columns.count(name) != 1 for name in selected):
+            raise InputError(f"{self.path}: {self.name} lacks one of {', '.join(selected)}")
+        # For each row, the split gives the text before it, its selected values and the last group.
+        parts = _row_pattern(columns, selected).split(statement[rows_start:])
+        parts_per_row = len(selected) + 2
+        if unparsed := parts[-2]:
+            line += statement.count(b"\n", 0, len(statement) - len(unparsed.lstrip()))
+            excerpt = unparsed.strip()[:40].decode(errors="replace")
+            problem = f"expected a row of {len(columns)} values at {excerpt!r}"
+            raise InputError.at(self.path, line, f"{problem}; download the table again")
+        in_file_order = sorted(selected, key=columns.index)
+        return [parts[1 + in_file_order.index(name) :: parts_per_row] for name in selected]
+
+    def _parse_insert(self, statement: bytes, line: int) -> tuple[list[str], int]:
+        """Return the columns that a statement fills, and the position at which its rows start."""
         insert = INSERT.match(statement)
         if insert is None:
             raise InputError.at(self.path, line, "expected INSERT INTO; download the table again")
-        if insert[1].decode() != self.name:
-            problem = f"rows of another table, {insert[1].decode()}; dump each to its own file"
+        table_name = insert[1].decode()
+        if table_name != self.name:
+            problem = f"rows of another table, {table_name}; dump each to its own file"
             raise InputError.at(self.path, line, problem)
-        listed = [name.decode() for name in re.findall(rb"\w+", insert[2] or b"")]
-        columns = listed or self.columns
-        if any(columns.count(name) != 1 for name in wanted):
-            raise InputError(f"{self.path}: {self.name} lacks one of {', '.join(wanted)}")
-        fields = [(b"(%b)" if name in wanted else b"(?:%b)") % VALUE for name in columns]
-        # The last group takes all that follows a row that does not parse.
-        row = re.compile(rb"\s*+\(%b\)\s*+(?:,|;\s*+\Z)|(.+)" % b", ?".join(fields), re.DOTALL)
-        parts = row.split(statement[insert.end() :])
-        if rest := parts[-2]:
-            line += statement.count(b"\n", 0, len(statement) - len(rest.lstrip()))
-            start = rest.strip()[:40].decode(errors="replace")
-            problem = f"expected a row of {len(columns)} values at {start!r}"
-            raise InputError.at(self.path, line, f"{problem}; download the table again")
-        order = sorted(wanted, key=columns.index)
-        return [parts[1 + order.index(name) :: len(wanted) + 2] for name in wanted]
+        listed_columns = [name.decode() for name in re.findall(rb"\w+", insert[2] or b"")]
+        return listed_columns or self.columns, insert.end()
 
 
-def text_of(value: bytes) -> str:
-    """What a value says, however it is quoted. NULL is empty."""
+def _row_pattern(columns: Sequence[str], selected: Sequence[str]) -> re.Pattern[bytes]:
+    """Compile a pattern for one row, with a group for each selected column.
+
+    A last group takes all that follows a row that does not parse.
+    """
+    captured = b"(%b)" % VALUE
+    skipped = b"(?:%b)" % VALUE
+    fields = [captured if name in selected else skipped for name in columns]
+    return re.compile(rb"\s*+\(%b\)\s*+(?:,|;\s*+\Z)|(.+)" % b", ?".join(fields), re.DOTALL)
+
+
+def decode_value(value: bytes) -> str:
+    """Return the text of an SQL value, however it is quoted. NULL is the empty string."""
     if not value.startswith(b"'"):
         if digits := HEXADECIMAL.fullmatch(value):
             return bytes.fromhex(digits[1].decode()).decode(errors="replace")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rescoring.errors import InputError
-from wiki.dump.pages import Page, page_id
+from wiki.dump.pages import Page, parse_page_id
 from wiki.markup.site import Site
 
 DOC_START = b"<doc "
@@ -20,26 +20,42 @@ FOLDER_NAME = re.compile(r"[A-Z]{2}")
 
 
 def is_output_file(path: Path) -> bool:
-    """Whether wikiextractor would give a file this name."""
+    """Return whether wikiextractor would give a file this name."""
     return bool(FILE_NAME.fullmatch(path.name) and FOLDER_NAME.fullmatch(path.parent.name))
 
 
-def plain_text(text: str) -> str:
-    """Without the escapes that it writes by default, and the tags of its --links."""
+def unescape_text(text: str) -> str:
+    """Return text without the escapes that wikiextractor writes, and the tags of its --links."""
     return LINK_TAG.sub("", html.unescape(text))
 
 
-def doc_pages(data: bytes, path: Path, first_line: int, site: Site) -> Iterator[Page]:
-    """The articles in some whole <doc> elements."""
+def parse_docs(data: bytes, path: Path, first_line: int, site: Site) -> Iterator[Page]:
+    """Parse some whole <doc> elements.
+
+    Args:
+        data: The elements.
+        path: The file that holds them, for messages.
+        first_line: The number of the line in that file on which `data` starts.
+        site: The rules by which titles are normalised.
+
+    Yields:
+        The articles.
+    """
     text = data.decode()
     position = 0
-    while (doc := DOC.match(text, position)) and (title := TITLE.search(doc[1])):
+    while doc := DOC.match(text, position):
+        attributes, content = doc.groups()
+        title_match = TITLE.search(attributes)
+        if title_match is None:
+            break
         position = doc.end()
-        name = site.name(title[1])
-        heading, _, body = doc[2].partition("\n")
-        body = body if site.name(heading) == name else doc[2]
-        number = ID.search(doc[1])
-        yield Page(name, plain_text(body).strip(), id=page_id(number[1]) if number else 0)
+        title = site.normalise_plain_title(title_match[1])
+        heading, _, body = content.partition("\n")
+        if site.normalise_plain_title(heading) != title:  # the first line usually repeats it
+            body = content
+        id_match = ID.search(attributes)
+        page_id = parse_page_id(id_match[1]) if id_match else 0
+        yield Page(title, unescape_text(body).strip(), id=page_id)
     if rest := text[position:].lstrip():
         line = first_line + text.count("\n", 0, len(text) - len(rest))
         problem = 'expected <doc title="...">, text and </doc>; run wikiextractor again'

@@ -15,23 +15,27 @@ INNER_LINK = rf"\[\[(?:{TEXT}|{INNERMOST_LINK})*+\]\]"
 CAPTION = re.compile(rf"(?:{TEXT}|{INNER_LINK})*+\]\]|.*")
 
 
-def without_captions(text: str, site: Site) -> str:
-    """Drop each link that embeds a file, with its options and caption."""
+def strip_file_links(text: str, site: Site) -> str:
+    """Return `text` without the links that embed a file, their options and their captions.
+
+    `site` says which prefixes name the file namespace.
+    """
     pieces = []
     position = 0
-    for start in LINK_START.finditer(text):
-        if start.start() < position or not _embeds_file(start[1], start[2], site):
+    for link in LINK_START.finditer(text):
+        prefix, name = link.groups()
+        if link.start() < position or not _embeds_file(prefix, name, site):
             continue
-        caption = CAPTION.match(text, start.end())
+        caption = CAPTION.match(text, link.end())
         assert caption  # the pattern matches the empty string
-        pieces.append(text[position : start.start()])
+        pieces.append(text[position : link.start()])
         position = caption.end()
     return "".join([*pieces, text[position:]])
 
 
 def _embeds_file(prefix: str, name: str, site: Site) -> bool:
-    """An image's name also gives away an alias that no list of namespaces has."""
     namespace = site.namespace(prefix)
     if namespace == ARTICLE and prefix.lower() != "media":
+        # An image's name also gives away an alias that no list of namespaces has.
         return bool(IMAGE_NAME.fullmatch(name))
     return namespace == FILE

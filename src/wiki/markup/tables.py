@@ -36,25 +36,29 @@ TEMPLATE_LINE = re.compile(rf"(?:[ \t]|{LIST_MARK_OR_TAG})*+{TEMPLATE_MARK}{BLAN
 END_OF_CELL = re.compile(rf"\n[ \t]*+[\n{TEMPLATE_MARK}]|{HEADING}")
 
 
-def without_tables(text: str) -> str:
-    """Takes text that starts with a line break, and has TEMPLATE_MARK where templates stood."""
+def strip_tables(text: str) -> str:
+    """Return `text` without its wikitext and HTML tables.
+
+    The text must start with a line break, and have TEMPLATE_MARK where templates stood.
+    """
     if "<" in text:
         text = HTML_TABLE_TAG.sub(lambda tag: AS_WIKITEXT.get(tag[1].lower(), ""), text)
     if not TABLE_HINT.search(text) and "{|" not in text:
         return text
     pieces: list[str] = []
-    open_tables: list[int] = []  # of each, the index of the first piece after its latest row
+    # For each open table, the index of the first piece after its latest row.
+    open_tables: list[int] = []
     position = 0
     for lines in TABLE_LINES.finditer(text):
         kind = lines.lastgroup
-        if kind == "rows" and not _are_rows(lines["rows"], bool(open_tables)):
+        if kind == "rows" and not _are_rows(lines["rows"], in_table=bool(open_tables)):
             continue
         pieces.append(text[position : lines.start()])
         position = lines.end()
         if kind != "start" and open_tables:
-            first = open_tables.pop()
-            prose = _prose_between_rows("".join(pieces[first:]))
-            pieces[first:] = [prose]
+            gap_start = open_tables.pop()
+            prose = _prose_between_rows("".join(pieces[gap_start:]))
+            pieces[gap_start:] = [prose]
             if prose:  # so the tables around it had ended too
                 open_tables.clear()
         if kind == "end":
@@ -65,12 +69,15 @@ def without_tables(text: str) -> str:
 
 
 def _are_rows(lines: str, in_table: bool) -> bool:
-    """A lone line such as "!Kung is a language" is prose."""
+    """Tell table rows from prose, which a lone line such as "!Kung is a language" is."""
     return (in_table and lines[0] == "|") or bool(CLEARLY_ROWS.match(lines))
 
 
 def _prose_between_rows(gap: str) -> str:
-    """Prose starts a new section, or leads up to a template that may open the next table."""
+    """Return the part of the text between two rows that is prose, and not the rest of a cell.
+
+    Prose starts a new section, or leads up to a template that may open the next table.
+    """
     last_line = gap.rstrip().rpartition("\n")[2]
     if HEADING not in gap and not TEMPLATE_LINE.fullmatch(last_line):
         return ""

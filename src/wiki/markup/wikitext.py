@@ -8,21 +8,22 @@ brackets: nested links, prefixed links and external links.
 import html
 import re
 
-from mwparserfromhell.parser import CTokenizer, tokens
-
-from wiki.markup.captions import without_captions
+from wiki.markup.captions import strip_file_links
+from wiki.markup.links import strip_links
 from wiki.markup.site import CATEGORY, Site
-from wiki.markup.tables import TEMPLATE_MARK, without_tables
+from wiki.markup.tables import TEMPLATE_MARK, strip_tables
 
 LITERAL_TAGS = ("nowiki", "pre")
 DROPPED_TAGS = (
-    *("ref", "references", "math", "chem", "ce", "gallery", "imagemap", "timeline", "score"),
-    *("syntaxhighlight", "source", "includeonly", "graph", "mapframe", "hiero"),
-    *("templatedata", "inputbox", "categorytree"),
-)
+    "ref", "references", "math", "chem", "ce", "gallery", "imagemap", "timeline", "score",
+    "syntaxhighlight", "source", "includeonly", "graph", "mapframe", "hiero", "templatedata",
+    "inputbox", "categorytree",
+)  # fmt: skip
+# An opaque element is a comment, or a tag whose content is not read as the page's wikitext.
+COMMENT = "!--"
 OPAQUE_START = re.compile(rf"<(?:!--|((?i:{'|'.join(LITERAL_TAGS + DROPPED_TAGS)}))\b[^<>]*+>)")
 OPAQUE_ENDS = {tag: re.compile(rf"</(?i:{tag})\s*>") for tag in LITERAL_TAGS + DROPPED_TAGS}
-OPAQUE_ENDS["!--"] = re.compile(r"-->")
+OPAQUE_ENDS[COMMENT] = re.compile(r"-->")
 AS_ENTITIES = {ord(mark): f"&#{ord(mark)};" for mark in "[]{}<>'|_=*#:"}
 
 # Templates that only spell a table's marks, for use inside other templates.
@@ -39,73 +40,105 @@ TAG = re.compile(r"</?[a-zA-Z][a-zA-Z0-9]*+(?:[\s/][^<>]*+)?>")
 QUOTES = re.compile(r"''+")
 SWITCH = re.compile(r"__[^\W\da-z]{2,40}?__")
 VARIANTS = re.compile(r"-\{([^{}]*+)\}-")
-BRACKETS = re.compile(r"[\[\]]+")
-MAX_BRACKETS_IN_LINE = 40
-HIDDEN_AMPERSAND = "\x01"  # XML cannot hold this character
 
 
 def without_opaque(text: str) -> str:
-    """Drop comments, references and the like, and disarm the markup inside <nowiki>."""
-    pieces, position, unclosed = [], 0, set()
+    """Return wikitext without comments, references and the like, and with <nowiki> text escaped."""
+    pieces = []
+    position = 0
+    unclosed_tags = set()  # searching for their end again would take quadratic time
     while start := OPAQUE_START.search(text, position):
         pieces.append(text[position : start.start()])
-        position, tag = start.end(), (start[1] or "!--").casefold()
-        if start[0].endswith("/>") or tag in unclosed or tag not in OPAQUE_ENDS:
+        position = start.end()
+        tag = (start[1] or COMMENT).casefold()
+        if start[0].endswith("/>") or tag in unclosed_tags or tag not in OPAQUE_ENDS:
             continue
         if end := OPAQUE_ENDS[tag].search(text, position):
             if tag in LITERAL_TAGS:
                 pieces.append(text[position : end.start()].translate(AS_ENTITIES))
             position = end.end()
-        elif tag == "!--":  # MediaWiki hides the rest of the page
+        elif tag == COMMENT:  # MediaWiki hides the rest of the page
             position = len(text)
         else:
-            unclosed.add(tag)
+            unclosed_tags.add(tag)
     return "".join([*pieces, text[position:]])
 
 
 def text_and_categories(source: str, site: Site) -> tuple[str, list[str]]:
-    """Takes wikitext that has been through without_opaque."""
+    """Clean one page.
+
+    Args:
+        source: Wikitext that has been through `without_opaque`.
+        site: The naming rules of the page's wiki.
+
+    Returns:
+        The page's plain text, and its distinct categories in the order of their links.
+    """
+    text, categories = _extract_categories(source, site)
+    text = _strip_blocks(text, site)
+    text = _strip_inline_markup(text)
+    # List marks go before the tokenizer sees them: it would spell them "li" and "dd".
+    lines = [line.lstrip("*#:;=-") for line in text.split("\n") if line]
+    lines = [strip_links(line, site) if "[" in line else line for line in lines]
+    lines = [line.rstrip().rstrip("=").strip() for line in lines]
+    return html.unescape("\n".join(filter(None, lines))), categories
+
+
+def _extract_categories(source: str, site: Site) -> tuple[str, list[str]]:
+    """Return the text without its category and interlanguage links, and the categories."""
     categories: list[str] = []
 
-    def take_category(link: re.Match[str]) -> str:
-        if site.namespace(link[1]) == CATEGORY:
-            name = site.title(link[2].partition("|")[0])
+    def replace_link(link: re.Match[str]) -> str:
+        prefix, rest = link.groups()
+        if site.namespace(prefix) == CATEGORY:
+            name = site.normalise_title(rest.partition("|")[0])
             if name and not ILLEGAL_IN_TITLE.search(name):
                 categories.append(name)
             return ""
-        return "" if "|" not in link[2] and LANGUAGE_PREFIX.fullmatch(link[1]) else link[0]
+        is_interlanguage = "|" not in rest and LANGUAGE_PREFIX.fullmatch(prefix)
+        return "" if is_interlanguage else link[0]
 
-    text = "\n" + PREFIXED_LINK.sub(take_category, source)
+    text = PREFIXED_LINK.sub(replace_link, source)
+    return text, list(dict.fromkeys(categories))
+
+
+def _strip_blocks(text: str, site: Site) -> str:
+    """Drop templates, file links and tables."""
+    text = "\n" + text  # a table may start on the first line
     if "!" in text:
         text = TABLE_TEMPLATE.sub(lambda template: template[1].translate(AS_TABLE_MARKS), text)
-    text = without_captions(_without_templates(text), site)
-    text = without_tables(text).replace(TEMPLATE_MARK, "")
+    text = _mark_templates(text)
+    text = strip_file_links(text, site)
+    text = strip_tables(text)
+    return text.replace(TEMPLATE_MARK, "")
+
+
+def _strip_inline_markup(text: str) -> str:
+    """Drop script variants, HTML tags, behaviour switches, emphasis and plain links' markup."""
     if "-{" in text:
         text = VARIANTS.sub(_first_variant, text)
     if "<" in text:
-        text = TAG.sub("", BREAK_TAG.sub(" ", text))
+        text = BREAK_TAG.sub(" ", text)
+        text = TAG.sub("", text)
     if "_" in text:
         text = SWITCH.sub("", text)
-    text = "".join(PLAIN_LINK.split(QUOTES.sub("", text)))
-    # List marks go before the tokenizer sees them: it would spell them "li" and "dd".
-    lines = [line.lstrip("*#:;=-") for line in text.split("\n") if line]
-    lines = [_without_links(line, site) if "[" in line else line for line in lines]
-    lines = [line.rstrip().rstrip("=").strip() for line in lines]
-    return html.unescape("\n".join(filter(None, lines))), list(dict.fromkeys(categories))
+    text = QUOTES.sub("", text)
+    return "".join(PLAIN_LINK.split(text))  # the split keeps each link's label
 
 
-def _without_templates(text: str) -> str:
+def _mark_templates(text: str) -> str:
     """Put TEMPLATE_MARK for what lies between matching double braces. Unmatched ones go alone."""
     pieces: list[str] = []
-    opened: list[int] = []
+    open_templates: list[int] = []  # the index of the first piece in each
     for part in text.split("{{"):
         if pieces:
-            opened.append(len(pieces))
+            open_templates.append(len(pieces))
         head, *tails = part.split("}}")
         pieces.append(head)
         for tail in tails:
-            if opened:
-                pieces[opened.pop() :] = [TEMPLATE_MARK]
+            if open_templates:
+                start = open_templates.pop()
+                pieces[start:] = [TEMPLATE_MARK]
             pieces.append(tail)
     return "".join(pieces)
 
@@ -115,33 +148,7 @@ def _first_variant(markup: re.Match[str]) -> str:
     flags, _, body = markup[1].rpartition("|")
     if flags.strip() in ("H", "T"):
         return ""
-    return body.split(";")[0].partition(":")[2] if body.lstrip().startswith("zh") else body
-
-
-def _without_links(line: str, site: Site) -> str:
-    if line.count("[") > MAX_BRACKETS_IN_LINE:
-        return BRACKETS.sub(" ", line)
-    # Each open link is a list of its target and, after a separator, its label.
-    links: list[list[str]] = [[""]]
-    for token in CTokenizer().tokenize(_disarmed(line), 0, True):
-        kind = type(token)
-        if kind is tokens.Text:
-            links[-1][-1] += token["text"]
-        elif kind is tokens.WikilinkOpen or kind is tokens.ExternalLinkOpen:
-            links.append([""])
-        elif kind is tokens.WikilinkSeparator or kind is tokens.ExternalLinkSeparator:
-            links[-1].append("")
-        elif kind is tokens.ExternalLinkClose:
-            label = links.pop()[1:]
-            links[-1][-1] += "".join(label)
-        elif kind is tokens.WikilinkClose:
-            parts = links.pop()
-            prefix, colon, _ = parts[0].partition(":")
-            if not (colon and site.namespace(prefix) == CATEGORY):
-                links[-1][-1] += parts[-1].removeprefix(":")
-    return links[0][0].replace(HIDDEN_AMPERSAND, "&")
-
-
-def _disarmed(line: str) -> str:
-    """Leave the tokenizer nothing to parse but links."""
-    return line.replace("<", "&lt;").replace("{", "&#123;").replace("&", HIDDEN_AMPERSAND)
+    if not body.lstrip().startswith("zh"):
+        return body
+    variant = body.split(";")[0]
+    return variant.partition(":")[2]

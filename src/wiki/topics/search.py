@@ -1,9 +1,12 @@
 """Exact search for the most similar articles, on the CPU. Equal scores go to the earlier one."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from llvmlite import ir
+from numba.extending import intrinsic
 from scipy.sparse import csr_array
 
 from rescoring.arrays import Floats, Ints, blocks
@@ -12,73 +15,124 @@ from rescoring.kernels.simd import PANEL, multiply, pack
 from rescoring.runtime.threads import parallel_map, thread_count
 
 ARTICLE_BLOCK = 1 << 16  # so that a posting's article fits 16 bits, and the sums fit the cache
-DENSE_ROWS, DENSE_QUERIES = 96, 1280
-STRIDE = 64
+DENSE_ROWS = 96  # articles in one matrix product
+DENSE_QUERIES = 1280  # the most queries in one matrix product
+STRIDE = 64  # sparse similarities that are compared with the threshold at once
 UNIT = 32_000  # 1.0, in an int16
 
 
 class Neighbours(NamedTuple):
-    """(sentences, n), best first. Where too few pass the threshold, the article is -1."""
+    """The n nearest articles of each query, best first. A search fills both arrays in place.
+
+    Attributes:
+        articles: (queries, n) article numbers, with -1 where too few pass the threshold.
+        similarities: (queries, n) cosine similarities, with the threshold where the article is -1.
+    """
 
     articles: Ints
     similarities: Floats
 
     @classmethod
-    def none(cls, sentences: int, n: int, threshold: float) -> "Neighbours":
+    def none(cls, query_count: int, n: int, min_similarity: float) -> "Neighbours":
+        """Return room for `n` articles for each query, which must exceed `min_similarity`."""
         return cls(
-            np.full((sentences, n), -1, np.int32), np.full((sentences, n), threshold, np.float32)
+            articles=np.full((query_count, n), -1, np.int32),
+            similarities=np.full((query_count, n), min_similarity, np.float32),
         )
 
 
 class Postings(NamedTuple):
-    """Term t's articles in block b are at starts[b, t]:starts[b, t + 1]."""
+    """An inverted index of TF-IDF weights, in blocks of ARTICLE_BLOCK articles.
+
+    Each field is stored in a .npy file of its name.
+
+    Attributes:
+        starts: Term t's postings in block b are at starts[b, t]:starts[b, t + 1].
+        articles: Each posting's article, counted from the start of its block.
+        weights: Each posting's weight.
+    """
 
     starts: Ints
     articles: Ints
     weights: Floats
 
 
-def _query_blocks(count: int) -> list[slice]:
-    return blocks(count, min(DENSE_QUERIES, max(PANEL, -(-count // thread_count()))))
+def search_dense(vectors: Floats, queries: Floats, neighbours: Neighbours) -> None:
+    """Fill `neighbours` with the `vectors` nearest to each query. All have length 1 or 0."""
 
-
-def search_dense(vectors: Floats, queries: Floats, found: Neighbours) -> None:
-    def search(rows: slice) -> None:
+    def search_block(rows: slice) -> None:
+        query_panels = pack(_quantise(queries[rows]))
         _search_dense(
             vectors,
             queries[rows],
-            pack(_rounded(queries[rows])),
-            found.articles[rows],
-            found.similarities[rows],
+            query_panels,
+            neighbours.articles[rows],
+            neighbours.similarities[rows],
         )
 
-    list(parallel_map(search, _query_blocks(len(queries))))
+    _search_in_threads(search_block, len(queries))
 
 
-def search_sparse(postings: Postings, count: int, queries: csr_array, found: Neighbours) -> None:
-    offsets, terms = queries.indptr.astype(np.int64), queries.indices.astype(np.int64)
+def search_sparse(
+    postings: Postings, article_count: int, queries: csr_array, neighbours: Neighbours
+) -> None:
+    """Fill `neighbours` with each query's nearest of the `article_count` articles in `postings`."""
+    offsets = queries.indptr.astype(np.int64)
+    terms = queries.indices.astype(np.int64)
 
-    def search(rows: slice) -> None:
-        part = (offsets[rows.start : rows.stop + 1], terms, queries.data)
-        _search_sparse(*postings, count, *part, found.articles[rows], found.similarities[rows])
+    def search_block(rows: slice) -> None:
+        _search_sparse(
+            posting_starts=postings.starts,
+            posting_articles=postings.articles,
+            posting_weights=postings.weights,
+            article_count=article_count,
+            query_offsets=offsets[rows.start : rows.stop + 1],
+            query_terms=terms,
+            query_weights=queries.data,
+            articles=neighbours.articles[rows],
+            similarities=neighbours.similarities[rows],
+        )
 
-    list(parallel_map(search, _query_blocks(queries.shape[0])))
+    _search_in_threads(search_block, queries.shape[0])
+
+
+def _search_in_threads(search_block: Callable[[slice], None], query_count: int) -> None:
+    queries_per_thread = math.ceil(query_count / thread_count())
+    block_size = min(DENSE_QUERIES, max(PANEL, queries_per_thread))
+    for _ in parallel_map(search_block, blocks(query_count, block_size)):
+        pass
 
 
 @array_helper
-def _insert(articles: Ints, scores: Floats, query: int, article: int, score: np.float32) -> None:
-    place = scores.shape[1] - 1
-    while place and scores[query, place - 1] < score:
+def _insert(
+    articles: Ints, similarities: Floats, query: int, article: int, similarity: np.float32
+) -> None:
+    """Put an article in its place among a query's neighbours, and drop the last of them."""
+    place = similarities.shape[1] - 1
+    while place and similarities[query, place - 1] < similarity:
         articles[query, place] = articles[query, place - 1]
-        scores[query, place] = scores[query, place - 1]
+        similarities[query, place] = similarities[query, place - 1]
         place -= 1
-    articles[query, place], scores[query, place] = article, score
+    articles[query, place] = article
+    similarities[query, place] = similarity
+
+
+@intrinsic
+def _trailing_zeros(_: Any, integer_type: Any) -> Any:
+    """In a kernel, return the position of an integer's lowest set bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        zero_is_undefined = ir.Constant(ir.IntType(1), 0)
+        return builder.cttz(values[0], zero_is_undefined)
+
+    return integer_type(integer_type), generate
 
 
 @vector_kernel
-def _rounded(vectors: Floats) -> Ints:
-    """Unit vectors as pairs of int16."""
-    rounded = np.zeros((len(vectors), (vectors.shape[1] + 1) // 2 * 2), np.int16)
+def _quantise(vectors: Floats) -> Ints:
+    """Round unit vectors to int16, and return each pair of those as one int32."""
+    even_width = (vectors.shape[1] + 1) // 2 * 2
+    rounded = np.zeros((len(vectors), even_width), np.int16)
     for row in range(len(vectors)):
         for j in range(vectors.shape[1]):
             rounded[row, j] = np.int32(np.rint(vectors[row, j] * np.float32(UNIT)))
@@ -87,65 +141,74 @@ def _rounded(vectors: Floats) -> Ints:
 
 @vector_kernel
 def _search_dense(
-    vectors: Floats, queries: Floats, panels: Ints, articles: Ints, scores: Floats
+    vectors: Floats, queries: Floats, query_panels: Ints, articles: Ints, similarities: Floats
 ) -> None:
-    """Rounded products rule out nearly every article; only the rest get their real similarity.
+    """Quantised products rule out nearly every article; only the rest get their real similarity.
 
     Rounding moves each vector by at most sqrt(dimensions) / 2 units, which bounds the error.
     """
     margin = 1.01 * np.sqrt(vectors.shape[1]) * UNIT
-    block = np.empty((DENSE_ROWS, len(panels) * PANEL), np.int32)
-    bars = np.full(len(panels) * PANEL, np.iinfo(np.int32).max, np.int32)
-    for query in range(len(scores)):
+    products = np.empty((DENSE_ROWS, len(query_panels) * PANEL), np.int32)
+    # What a quantised product must exceed. Nothing does for padding or for a query of zeros.
+    thresholds = np.full(len(query_panels) * PANEL, np.iinfo(np.int32).max, np.int32)
+    for query in range(len(similarities)):
         if queries[query].any():
-            bars[query] = scores[query, -1] * UNIT**2 - margin
-    for first in range(0, len(vectors), DENSE_ROWS):
-        rows = vectors[first : first + DENSE_ROWS]
-        multiply(_rounded(rows), panels, block)
-        for i in range(len(rows)):
-            for start in range(0, len(bars), PANEL):
-                passed = np.int64(0)
+            thresholds[query] = similarities[query, -1] * UNIT**2 - margin
+    for first_article in range(0, len(vectors), DENSE_ROWS):
+        block = vectors[first_article : first_article + DENSE_ROWS]
+        multiply(_quantise(block), query_panels, products)
+        for row in range(len(block)):
+            for first_query in range(0, len(thresholds), PANEL):
+                candidate_bits = np.int64(0)  # one for each query of the panel
                 for j in range(PANEL):
-                    passed |= (
-                        np.int64(block[i, np.uint64(start + j)] > bars[np.uint64(start + j)]) << j
-                    )
-                while passed:
-                    query = start + trailing_zeros(passed)
-                    passed &= passed - 1
+                    column = np.uint64(first_query + j)  # unsigned, so that the loop vectorises
+                    candidate_bits |= np.int64(products[row, column] > thresholds[column]) << j
+                while candidate_bits:
+                    query = first_query + _trailing_zeros(candidate_bits)
+                    candidate_bits &= candidate_bits - 1  # clears the lowest bit
                     similarity = np.float32(0)
-                    for j in range(rows.shape[1]):
-                        similarity += rows[i, j] * queries[query, j]
-                    if similarity > scores[query, -1]:
-                        _insert(articles, scores, query, first + i, similarity)
-                        bars[query] = scores[query, -1] * UNIT**2 - margin
+                    for j in range(block.shape[1]):
+                        similarity += block[row, j] * queries[query, j]
+                    if similarity > similarities[query, -1]:
+                        _insert(articles, similarities, query, first_article + row, similarity)
+                        thresholds[query] = similarities[query, -1] * UNIT**2 - margin
 
 
 @kernel
 def _search_sparse(
-    starts: Ints,
-    posted_articles: Ints,
-    posted_weights: Floats,
-    count: int,
-    offsets: Ints,
-    terms: Ints,
-    weights: Floats,
+    posting_starts: Ints,
+    posting_articles: Ints,
+    posting_weights: Floats,
+    article_count: int,
+    query_offsets: Ints,
+    query_terms: Ints,
+    query_weights: Floats,
     articles: Ints,
-    scores: Floats,
+    similarities: Floats,
 ) -> None:
+    """Sum each query's postings into a similarity for every article of a block, and keep the best.
+
+    Unsigned indices spare numba's test for negative ones.
+    """
     sums = np.zeros(ARTICLE_BLOCK, np.float32)
-    for block in range(len(starts)):
-        first = block * ARTICLE_BLOCK
-        for query in range(len(offsets) - 1):
-            for k in range(offsets[query], offsets[query + 1]):
-                for posting in range(starts[block, terms[k]], starts[block, terms[k] + 1]):
-                    p = np.uint64(posting)
-                    sums[posted_articles[p]] += weights[k] * posted_weights[p]
-            for start in range(0, min(ARTICLE_BLOCK, count - first), STRIDE):
-                worst, better = scores[query, -1], False
+    for block in range(len(posting_starts)):
+        first_article = block * ARTICLE_BLOCK
+        block_size = min(ARTICLE_BLOCK, article_count - first_article)
+        for query in range(len(query_offsets) - 1):
+            for entry in range(query_offsets[query], query_offsets[query + 1]):
+                term = query_terms[entry]
+                for position in range(posting_starts[block, term], posting_starts[block, term + 1]):
+                    posting = np.uint64(position)
+                    product = query_weights[entry] * posting_weights[posting]
+                    sums[posting_articles[posting]] += product
+            for start in range(0, block_size, STRIDE):
+                threshold = similarities[query, -1]
+                has_candidate = False
                 for j in range(STRIDE):
-                    better |= sums[np.uint64(start + j)] > worst
-                for i in range(start, start + STRIDE * better):
-                    if sums[i] > scores[query, -1]:
-                        _insert(articles, scores, query, first + i, sums[i])
+                    has_candidate |= sums[np.uint64(start + j)] > threshold
+                if has_candidate:
+                    for i in range(start, start + STRIDE):
+                        if sums[i] > similarities[query, -1]:
+                            _insert(articles, similarities, query, first_article + i, sums[i])
                 for j in range(STRIDE):
                     sums[np.uint64(start + j)] = 0

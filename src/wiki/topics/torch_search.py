@@ -1,6 +1,7 @@
 """Exact search in torch, for a GPU."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import torch
@@ -15,35 +16,53 @@ QUERY_BLOCK = 512
 def search_in_torch(
     article_blocks: Iterable[Floats | csr_array],
     queries: Floats | csr_array,
-    found: Neighbours,
+    neighbours: Neighbours,
     device: torch.device,
 ) -> None:
-    """Each block of articles goes to the device once, so the index need not fit there."""
+    """Find each query's nearest articles, as the CPU's exact search does.
 
-    def put(matrix: Floats | csr_array) -> torch.Tensor:
-        if not issparse(matrix):
-            return torch.tensor(matrix, device=device)
-        entries = csr_array(matrix).tocoo()
-        parts = (torch.tensor(np.vstack(entries.coords)), torch.tensor(entries.data), entries.shape)
-        return torch.sparse_coo_tensor(*parts, device=device, check_invariants=False).coalesce()
+    Args:
+        article_blocks: All articles' vectors, in order. Each block goes to the device once, so the
+            index need not fit there.
+        queries: The query vectors.
+        neighbours: Filled with the result.
+        device: Where the search runs.
+    """
+    best_articles = _to_tensor(neighbours.articles, device)
+    best_similarities = _to_tensor(neighbours.similarities, device)
+    query_count, n = best_similarities.shape
+    first_article = 0
+    for block in map(partial(_to_tensor, device=device), article_blocks):
+        for rows in blocks(query_count, QUERY_BLOCK):
+            # (queries, articles); only the left-hand matrix may be sparse.
+            similarities = (block @ _to_tensor(queries[rows], device).to_dense().T).T
+            top = _top_columns(similarities, min(n, len(block)))
+            merged_similarities = torch.cat(
+                [best_similarities[rows], similarities.gather(1, top)], dim=1
+            )
+            merged_articles = torch.cat([best_articles[rows], top.int() + first_article], dim=1)
+            order = merged_similarities.argsort(dim=1, descending=True, stable=True)[:, :n]
+            best_similarities[rows] = merged_similarities.gather(1, order)
+            best_articles[rows] = merged_articles.gather(1, order)
+        first_article += len(block)
+    neighbours.articles[:] = best_articles.cpu().numpy()
+    neighbours.similarities[:] = best_similarities.cpu().numpy()
 
-    articles, scores = put(found.articles), put(found.similarities)
-    first = 0
-    for block in map(put, article_blocks):
-        for rows in blocks(len(scores), QUERY_BLOCK):
-            similarities = (block @ put(queries[rows]).to_dense().T).T
-            top = _top(similarities, min(scores.shape[1], len(block)))
-            joined_scores = torch.cat([scores[rows], similarities.gather(1, top)], 1)
-            joined_articles = torch.cat([articles[rows], top.int() + first], 1)
-            order = joined_scores.argsort(dim=1, descending=True, stable=True)[:, : scores.shape[1]]
-            scores[rows] = joined_scores.gather(1, order)
-            articles[rows] = joined_articles.gather(1, order)
-        first += len(block)
-    found.articles[:], found.similarities[:] = articles.cpu().numpy(), scores.cpu().numpy()
+
+def _to_tensor(matrix: Floats | csr_array, device: torch.device) -> torch.Tensor:
+    if not issparse(matrix):
+        return torch.tensor(matrix, device=device)
+    entries = csr_array(matrix).tocoo()
+    indices = torch.tensor(np.vstack(entries.coords))
+    values = torch.tensor(entries.data)
+    tensor = torch.sparse_coo_tensor(
+        indices, values, entries.shape, device=device, check_invariants=False
+    )
+    return tensor.coalesce()
 
 
-def _top(similarities: torch.Tensor, count: int) -> torch.Tensor:
-    """Each row's best columns. Equal ones go to the earlier, as on the CPU; topk takes any."""
+def _top_columns(similarities: torch.Tensor, count: int) -> torch.Tensor:
+    """Return each row's best columns. Ties go to the earlier, as on the CPU; topk takes any."""
     # Non-negative floats sort as their bits do.
     keys = similarities.clamp(min=0).contiguous().view(torch.int32).long() << 32
     keys -= torch.arange(keys.shape[1], device=keys.device)
