@@ -1,22 +1,21 @@
 """Learning a lexicon from a training text."""
 
 from collections import Counter
-from collections.abc import Collection
-from functools import cache
+from collections.abc import Collection, Sequence
 
 import msgspec
 import pyarrow as pa
 
 from lm.corpus import Corpus
 from lm.factors.clusters import cluster_words
-from lm.factors.endings import learn_endings
-from lm.factors.lexicon import Labels, Lexicon, Rules
+from lm.factors.lexicon import Labels, Lexicon, LexiconRules
+from lm.factors.suffixes import learn_suffix_rules
 from lm.factors.tags import (
     TAGGER_MODELS,
-    in_context,
     most_frequent_tags,
-    tag_alone,
     tag_of,
+    tag_sentences,
+    tag_word,
     word_of,
 )
 from lm.settings import CLUSTER_COUNTS, Factoring
@@ -25,87 +24,136 @@ from rescoring.errors import InputError
 from rescoring.runtime.progress import log
 from wiki.index import Index
 
-TAGGED_WORDS, WORDS_TAGGED_ALONE = 300_000, 30_000
-CLUSTERED_WORDS = 10_000_000
+TAGGING_SAMPLE_WORDS = 300_000
+WORDS_TAGGED_ALONE = 30_000  # the most frequent words get a tag even if the sample lacks them
+CLUSTERING_SAMPLE_WORDS = 10_000_000
 CLUSTERS_FOR_TAGS = 40
 
 
 def settle(factoring: Factoring, factors: Collection[str], index: Index | None) -> Factoring:
-    """Check the settings against the factors, and fill in the language."""
+    """Check that `factoring` and `index` suit a model with these `factors`.
+
+    Returns `factoring` with its language lower-cased, or taken from the index if it had none.
+    """
     if "category" in factors and index is None:
         raise InputError("the category factor needs --wiki INDEX; make one with build-wikicat")
     if factoring.tag_in_context and not _needs_tags(factoring, factors):
         raise InputError("--tag-in-context needs the pos factor, or categories on nouns")
-    language = factoring.language or (index.language if index else None)
-    return msgspec.structs.replace(factoring, language=language and language.lower())
+    language = factoring.language
+    if not language:
+        language = index.language if index else None
+    if language:
+        language = language.lower()
+    return msgspec.structs.replace(factoring, language=language)
+
+
+def learn_lexicon(
+    corpus: Corpus, factors: Collection[str], factoring: Factoring, index: Index | None
+) -> Lexicon:
+    """Label the words of a training text, and choose each factor's classes.
+
+    Args:
+        corpus: The training text.
+        factors: The factors that the model reads or predicts.
+        factoring: The vocabulary size, and how words get their tags and categories.
+        index: The source of categories. Only the category factor needs it.
+
+    Returns:
+        A lexicon with classes for `factors` and for "word", the most frequent first.
+    """
+    word_counts = _count_labels([word_of(token) for token in corpus.tokens.words], corpus.counts)
+    words = [word for word, _ in word_counts.most_common()]
+    lexicon = _label_words(corpus, words, factors, factoring, index)
+
+    labels = lexicon.labels(corpus.tokens.words)
+    classes = {}
+    for factor in factors:
+        label_counts = _count_labels(labels[factor], corpus.counts)
+        classes[factor] = [label for label, _ in label_counts.most_common()]
+    # Unless the singletons are left out, the model might never see the unknown word.
+    repeated_words = [word for word in words if word_counts[word] > 1]
+    classes["word"] = (repeated_words or words)[: factoring.vocabulary]
+    return lexicon.with_classes(classes)
+
+
+def _label_words(
+    corpus: Corpus,
+    words: list[str],
+    factors: Collection[str],
+    factoring: Factoring,
+    index: Index | None,
+) -> Lexicon:
+    """Return a lexicon that labels the corpus's `words`, but has no classes yet."""
+    label_maps: dict[str, dict[str, str]] = {}  # by factor, then by word
+    for factor in factors:
+        if factor in CLUSTER_COUNTS:
+            label_maps[factor] = _learn_clusters(corpus, CLUSTER_COUNTS[factor])
+    tag_origin = None
+    if _needs_tags(factoring, factors):
+        tag_origin, tags = _learn_tags(corpus, words, factoring)
+        label_maps["pos"] = tags or _learn_clusters(corpus, CLUSTERS_FOR_TAGS)
+
+    columns: dict[str, Labels] = {"word": list(words)}
+    for factor, label_map in label_maps.items():
+        columns[factor] = [label_map.get(word) for word in words]
+    word_labels = None
+    if index and "category" in factors:
+        word_labels = index.word_labels(words)
+    if word_labels:
+        columns["category"] = word_labels.lookup(words)
+        if not any(columns["category"]):
+            log.warning("the index labels no word of the text; see why with wikirescore label")
+
+    rules = LexiconRules(
+        text=corpus.text,
+        tags=tag_origin,
+        tag_in_context=factoring.tag_in_context,
+        categories_on=factoring.categories_on,
+        endings={factor: learn_suffix_rules(labels) for factor, labels in label_maps.items()},
+        classes={},
+    )
+    arrays = {factor: pa.array(labels, pa.string()) for factor, labels in columns.items()}
+    return Lexicon(rules, pa.table(arrays), word_labels)
 
 
 def _needs_tags(factoring: Factoring, factors: Collection[str]) -> bool:
     return "pos" in factors or ("category" in factors and factoring.categories_on == "nouns")
 
 
-def learn_lexicon(
-    corpus: Corpus, factors: Collection[str], factoring: Factoring, index: Index | None
-) -> Lexicon:
-    uses = _uses(list(map(word_of, corpus.tokens.words)), corpus.counts)
-    words = [word for word, _ in uses.most_common()]
-
-    @cache
-    def clusters(count: int) -> dict[str, str]:
-        sample = corpus.sample(CLUSTERED_WORDS).rewritten(lambda token: [word_of(token)])
-        return {word: str(number) for word, number in cluster_words(sample, count).items()}
-
-    tables = {
-        factor: clusters(CLUSTER_COUNTS[factor]) for factor in factors if factor in CLUSTER_COUNTS
-    }
-    origin = None
-    if _needs_tags(factoring, factors):
-        origin, tags = _tags(corpus, words, factoring)
-        tables["pos"] = tags or clusters(CLUSTERS_FOR_TAGS)
-    columns: dict[str, Labels] = {"word": list(words)}
-    columns |= {factor: list(map(table.get, words)) for factor, table in tables.items()}
-    word_labels = index.word_labels(words) if index and "category" in factors else None
-    if word_labels:
-        columns["category"] = word_labels.lookup(words)
-        if not any(columns["category"]):
-            log.warning("the index labels no word of the text; see why with wikirescore label")
-
-    endings = {factor: learn_endings(table) for factor, table in tables.items()}
-    rules = Rules(
-        corpus.text, origin, factoring.tag_in_context, factoring.categories_on, endings, {}
-    )
-    seen = pa.table({name: pa.array(labels, pa.string()) for name, labels in columns.items()})
-    lexicon = Lexicon(rules, seen, word_labels)
-    labels = lexicon.labels(corpus.tokens.words)
-    classes = {
-        f: [name for name, _ in _uses(labels[f], corpus.counts).most_common()] for f in factors
-    }
-    # Without a rare word left out, the model would never learn the unknown word.
-    repeated = [word for word in words if uses[word] > 1]
-    return lexicon.with_classes(classes | {"word": (repeated or words)[: factoring.vocabulary]})
-
-
-def _uses(labels: Labels | list[str], counts: Ints) -> Counter[str]:
-    uses: Counter[str] = Counter()
+def _count_labels(labels: Sequence[str | None], counts: Ints) -> Counter[str]:
+    """Sum the counts of the words that have each label."""
+    label_counts: Counter[str] = Counter()
     for label, count in zip(labels, counts.tolist(), strict=True):
         if label is not None:
-            uses[label] += count
-    return uses
+            label_counts[label] += count
+    return label_counts
 
 
-def _tags(corpus: Corpus, words: list[str], factoring: Factoring) -> tuple[str, dict[str, str]]:
-    """Where the tags come from, and each word's most frequent one."""
-    if tag_of(corpus.tokens.words[0]):
-        origin = "user" if corpus.has_own_tags else "tagger"
+def _learn_clusters(corpus: Corpus, cluster_count: int) -> dict[str, str]:
+    """Return the name of each frequent word's cluster."""
+    sample = corpus.sample(CLUSTERING_SAMPLE_WORDS).rewritten(lambda token: [word_of(token)])
+    return {word: str(cluster) for word, cluster in cluster_words(sample, cluster_count).items()}
+
+
+def _learn_tags(
+    corpus: Corpus, words: list[str], factoring: Factoring
+) -> tuple[str, dict[str, str]]:
+    """Return where the tags come from, and each word's most frequent tag if there are any."""
+    is_tagged = tag_of(corpus.tokens.words[0]) is not None
+    if is_tagged:
+        origin = "user" if corpus.has_user_tags else "tagger"
         return origin, most_frequent_tags(corpus.tokens.words, corpus.counts)
+
     language = factoring.language
     if language not in TAGGER_MODELS:
         reason = f"no tagger for {language!r}" if language else "no --lang was given"
         log.info(f"{reason}, so {CLUSTERS_FOR_TAGS} word clusters stand in for tags")
         return "clusters", {}
-    sample = in_context(corpus.sample(TAGGED_WORDS), language)
-    tags = most_frequent_tags(sample.words, sample.word_counts())
-    cased = not corpus.text.lowercase
-    return "tagger", {
-        w: tag_alone(w, language, cased) for w in words[:WORDS_TAGGED_ALONE] if w not in tags
-    } | tags
+
+    sample = tag_sentences(corpus.sample(TAGGING_SAMPLE_WORDS), language)
+    sample_tags = most_frequent_tags(sample.words, sample.word_counts())
+    other_tags = {}
+    for word in words[:WORDS_TAGGED_ALONE]:
+        if word not in sample_tags:
+            other_tags[word] = tag_word(word, language, cased=not corpus.text.lowercase)
+    return "tagger", other_tags | sample_tags

@@ -1,6 +1,6 @@
 """Part-of-speech tags, from the HanTa tagger or from the user's word|TAG text.
 
-A word that is tagged in its context is written with a tab before its tag, as no word holds one.
+A token is a word, or a word, a tab and the tag that it has in its context. No word holds a tab.
 """
 
 from collections import Counter
@@ -24,32 +24,80 @@ TAGGER_MODELS = {
 
 
 def word_of(token: str) -> str:
+    """Return the token without its tag."""
     return token.partition("\t")[0]
 
 
 def tag_of(token: str) -> str | None:
+    """Return the token's tag, or None if it has none."""
     return token.partition("\t")[2] or None
 
 
 def is_noun(tag: str | None) -> bool:
-    """In the Penn, BNC, STTS, CGN and Universal tag sets."""
-    return (
-        tag is not None
-        and tag.upper().startswith(("N", "PROPN"))
-        and not tag.upper().startswith("NUM")
-    )
+    """Return whether `tag` marks a noun in the Penn, BNC, STTS, CGN or Universal tag set."""
+    if tag is None:
+        return False
+    tag = tag.upper()
+    return tag.startswith(("N", "PROPN")) and not tag.startswith("NUM")
 
 
-def with_own_tags(tokens: Tokens, text: TextHandling) -> Tokens:
-    def rewrite(token: str) -> list[str]:
+def parse_user_tags(tokens: Tokens, handling: TextHandling) -> Tokens:
+    """Turn each word|TAG of `tokens` into a tagged token, lower-cased if `handling` says so."""
+
+    def parse(token: str) -> list[str]:
         word, tag = split_factors(token)
-        return [f"{plain(word).lower() if text.lowercase else plain(word)}\t{tag}"]
+        word = plain(word)
+        if handling.lowercase:
+            word = word.lower()
+        return [f"{word}\t{tag}"]
 
-    return tokens.rewritten(rewrite)
+    return tokens.rewritten(parse)
+
+
+def tag_sentences(tokens: Tokens, language: str) -> Tokens:
+    """Return the sentences with each word tagged in its context, by the tagger of `language`."""
+    tagger = _load_tagger(language)
+    cased = is_cased(tokens)
+
+    @cache
+    def tag_line(line: str) -> list[str]:
+        words = line.split()
+        if not words:
+            return []
+        tags = tagger.tag_sent(words, taglevel=0, casesensitive=cased)
+        return [f"{word}\t{tag}" for word, tag in zip(words, tags, strict=True)]
+
+    tagged: list[str] = []
+    with progress("tagging", len(tokens), " sentences") as bar:
+        for line in tokens.lines():
+            tagged += tag_line(line)
+            bar.update()
+    vocabulary = Numbering()
+    ids = vocabulary.ids(tagged)
+    return Tokens(list(vocabulary), ids, tokens.offsets)
+
+
+def tag_word(word: str, language: str, cased: bool) -> str:
+    """Return the likeliest tag of `word` in `language`, out of context.
+
+    `cased` says whether the word's capitalisation counts as evidence.
+    """
+    return _load_tagger(language).analyze(word, taglevel=0, casesensitive=cased)
+
+
+def most_frequent_tags(tagged_words: Sequence[str], counts: Ints) -> dict[str, str]:
+    """Return each word's most frequent tag, given distinct tagged tokens and their counts."""
+    token_counts = Counter(dict(zip(tagged_words, counts.tolist(), strict=True)))
+    tags: dict[str, str] = {}
+    for token, _ in token_counts.most_common():
+        tag = tag_of(token)
+        if tag:
+            tags.setdefault(word_of(token), tag)
+    return tags
 
 
 @cache
-def _tagger(language: str) -> Any:
+def _load_tagger(language: str) -> Any:
     if language not in TAGGER_MODELS:
         raise InputError(f"no tagger for {language!r}; tag the text yourself, as word|TAG")
     from importlib.resources import files
@@ -58,34 +106,3 @@ def _tagger(language: str) -> Any:
 
     # By full path: HanTa would otherwise unpickle a file of that name in the working folder.
     return HanoverTagger(str(files("HanTa") / TAGGER_MODELS[language]))
-
-
-def in_context(tokens: Tokens, language: str) -> Tokens:
-    tagger, cased, numbering = _tagger(language), is_cased(tokens), Numbering()
-
-    @cache
-    def tag(line: str) -> list[str]:
-        words = line.split()
-        tags = tagger.tag_sent(words, taglevel=0, casesensitive=cased) if words else []
-        return [f"{word}\t{tag}" for word, tag in zip(words, tags, strict=True)]
-
-    tagged: list[str] = []
-    with progress("tagging", len(tokens), " sentences") as bar:
-        for line in tokens.lines():
-            tagged += tag(line)
-            bar.update()
-    ids = numbering.ids(tagged)
-    return Tokens(list(numbering), ids, tokens.offsets)
-
-
-def most_frequent_tags(tagged_words: Sequence[str], counts: Ints) -> dict[str, str]:
-    uses = Counter(dict(zip(tagged_words, counts.tolist(), strict=True)))
-    tags: dict[str, str] = {}
-    for token, _ in uses.most_common():
-        if tag := tag_of(token):
-            tags.setdefault(word_of(token), tag)
-    return tags
-
-
-def tag_alone(word: str, language: str, cased: bool) -> str:
-    return _tagger(language).analyze(word, taglevel=0, casesensitive=cased)

@@ -1,4 +1,4 @@
-"""Hypotheses as a model's token numbers, with the sources that they translate."""
+"""Hypotheses as a model's token ids, with the sources that they translate."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,46 +8,65 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rescoring.arrays import Floats, Ints
+from rescoring.arrays import Floats, Ints, offsets_from_lengths
 from rescoring.text.tokens import Tokens
 
 
 @dataclass(frozen=True)
 class Batch:
-    """A model reads `start`, and predicts each hypothesis's tokens and then `end`.
+    """Hypotheses to score. A model reads `bos_id`, and predicts their tokens and then `eos_id`.
 
-    Hypothesis h translates sources[roots[h]]. Without sources, every root is 0.
+    Attributes:
+        hypotheses: The token ids of each hypothesis.
+        bos_id: The decoder's first input.
+        eos_id: The last token to predict.
+        source_rows: For each hypothesis, its row of `sources`. All are 0 without sources.
+        sources: The encoder's token ids, or None for a causal model.
     """
 
     hypotheses: Tokens
-    start: int
-    end: int
-    roots: Ints
+    bos_id: int
+    eos_id: int
+    source_rows: Ints
     sources: Tokens | None = None
 
     def __len__(self) -> int:
         return len(self.hypotheses)
 
     def take(self, rows: Ints | slice) -> "Batch":
-        """These hypotheses, and only their sources."""
-        used, roots = np.unique(self.roots[rows], return_inverse=True)
-        sources = None if self.sources is None else self.sources.take(used)
-        return replace(self, hypotheses=self.hypotheses.take(rows), roots=roots, sources=sources)
+        """Return a batch of the hypotheses in `rows`, with only their sources."""
+        used_sources, source_rows = np.unique(self.source_rows[rows], return_inverse=True)
+        sources = None if self.sources is None else self.sources.take(used_sources)
+        hypotheses = self.hypotheses.take(rows)
+        return replace(self, hypotheses=hypotheses, source_rows=source_rows, sources=sources)
 
 
-# Gives a model's log-probability of each hypothesis, and reports how many more are done as it goes.
-ScoringPass = Callable[[Any, Batch, Callable[[int], object]], Floats]
+# Is called with the number of hypotheses that were finished since the last call.
+ProgressCallback = Callable[[int], object]
+# Takes a transformers model and a batch, and returns the log-probability of each hypothesis.
+ScoringPass = Callable[[Any, Batch, ProgressCallback], Floats]
 
 
-def padded(tokens: Tokens, filler: int, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """A row for each sentence, filled on the right, and the mask of its own tokens."""
+def tokens_from_ids(rows: list[list[int]]) -> Tokens:
+    """Return rows of a model's token ids as `Tokens`, with no word list."""
+    ids = np.fromiter((token for row in rows for token in row), np.int32)
+    return Tokens([], ids, offsets_from_lengths([len(row) for row in rows]))
+
+
+def pad_tokens(
+    tokens: Tokens, pad_id: int, width: int, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """Pad each sentence on the right with `pad_id` to `width` tokens.
+
+    Returns the ids and the attention mask, both (sentences, width) and on `device`.
+    """
     mask = np.arange(width) < tokens.lengths[:, None]
-    ids = np.full(mask.shape, filler)
+    ids = np.full(mask.shape, pad_id)
     ids[mask] = tokens.ids
     return torch.as_tensor(ids, device=device), torch.as_tensor(mask, device=device).long()
 
 
-def padded_sources(model: Any, sources: Tokens) -> tuple[Tensor, Tensor]:
-    """The encoder's input and its mask."""
-    filler = getattr(model.config, "pad_token_id", None) or 0
-    return padded(sources, filler, sources.lengths.max(), model.device)
+def pad_sources(model: Any, sources: Tokens) -> tuple[Tensor, Tensor]:
+    """Return the input ids and the attention mask of `sources` for the encoder of `model`."""
+    pad_id = getattr(model.config, "pad_token_id", None) or 0
+    return pad_tokens(sources, pad_id, sources.lengths.max(), model.device)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from rescoring.errors import InputError
 
-# Where ISO 639-1 names a group of languages, models tag its standard written member.
+# Where ISO 639-1 names a macrolanguage, models tag its standard written member.
 STANDARD_MEMBERS = {
     "als": "sq",
     "arb": "ar",
@@ -29,12 +29,12 @@ STANDARD_MEMBERS = {
     "ydd": "yi",
     "zsm": "ms",
 }
-EXAMPLES = 6
+MAX_EXAMPLES = 6
 
 
 def short_code(code: str) -> str:
-    """The language of a code or a tag, in two letters if it has them: deu_Latn gives de."""
-    language = _bare(code).partition("_")[0]
+    """Return the language of a code or a tag, in two letters if it has them: deu_Latn gives de."""
+    language = _normalise(code).partition("_")[0]
     if len(language) != 3:
         return language
     from nltk.langnames import iso639short  # slow to import
@@ -43,46 +43,53 @@ def short_code(code: str) -> str:
 
 
 def find_tag(code: str, tags: Collection[str], flag: str, model: str) -> str:
-    """The one tag that `code`, the value of `flag`, means."""
+    """Return the one tag that a language code means, or raise an InputError.
+
+    Args:
+        code: What the user gave, such as de, zh-hant or deu_Latn.
+        tags: All the model's language tags.
+        flag: The option that gave `code`, for messages.
+        model: The model's name, for messages.
+    """
     language = short_code(code)
-    exact = [tag for tag in tags if _bare(tag) == _bare(code)]
-    matches = exact or _tags_of(language, tags)
-    script = _script(code)
-    if script and not exact:
-        matches = [tag for tag in matches if _script(tag) in (script, None)]
+    matches = [tag for tag in tags if _normalise(tag) == _normalise(code)]
+    if not matches:
+        matches = _tags_of_language(language, tags)
+        script = _script(code)
+        if script:
+            matches = [tag for tag in matches if _script(tag) in (script, None)]
     if len(matches) == 1:
         return matches[0]
     if matches:
-        raise InputError(
-            f"hf:{model}: {flag} {code} could mean {' or '.join(map(_bare, matches))}; give one"
-        )
-    near = sorted(tags, key=lambda tag: _bare(tag)[:1] != language[:1])
-    raise InputError(
-        f"hf:{model}: has no tag for {flag} {code}; give one of its own, {examples(near)}"
-    )
+        choices = " or ".join(_normalise(tag) for tag in matches)
+        raise InputError(f"hf:{model}: {flag} {code} could mean {choices}; give one")
+    same_initial_first = sorted(tags, key=lambda tag: _normalise(tag)[:1] != language[:1])
+    examples = format_examples(same_initial_first)
+    raise InputError(f"hf:{model}: has no tag for {flag} {code}; give one of its own, {examples}")
 
 
-def examples(tags: Collection[str]) -> str:
-    """Some tags, as a user would give them."""
-    return "such as " + ", ".join(map(_bare, list(tags)[:EXAMPLES]))
+def format_examples(tags: Collection[str]) -> str:
+    """Return "such as" and the first few of `tags`, written as a user would give them."""
+    examples = [_normalise(tag) for tag in list(tags)[:MAX_EXAMPLES]]
+    return "such as " + ", ".join(examples)
 
 
-def _tags_of(language: str, tags: Collection[str]) -> list[str]:
-    """The tags of this language, or else those of its group or of its standard member."""
-    same = [tag for tag in tags if short_code(tag) == language]
-    return same or [tag for tag in tags if _group(tag) == _group(language)]
+def _tags_of_language(language: str, tags: Collection[str]) -> list[str]:
+    """Return the tags of this language, or else those of its macrolanguage or standard member."""
+    matches = [tag for tag in tags if short_code(tag) == language]
+    return matches or [tag for tag in tags if _macrolanguage(tag) == _macrolanguage(language)]
 
 
-def _group(code: str) -> str:
+def _macrolanguage(code: str) -> str:
     language = short_code(code)
     return STANDARD_MEMBERS.get(language, language)
 
 
-def _bare(code: str) -> str:
-    """Without the marks of >>de<<, <2de> or __de__."""
+def _normalise(code: str) -> str:
+    """Lower-case the code, write _ for -, and drop the marks of >>de<<, <2de> or __de__."""
     return code.removeprefix("<2").strip("<>_").replace("-", "_").lower()
 
 
 def _script(code: str) -> str | None:
-    match = re.search(r"_([a-z]{4})(_|$)", _bare(code))
+    match = re.search(r"_([a-z]{4})(_|$)", _normalise(code))
     return match[1] if match else None

@@ -14,11 +14,17 @@ from rescoring.errors import InputError
 from rescoring.storage.files import checksum
 
 CHOOSE_ANOTHER = "give a causal or a sequence-to-sequence language model"
-OTHER_HEAD = re.compile(r"(Classification|QuestionAnswering|MultipleChoice|EncoderModel)$")
+NON_LM_ARCHITECTURE = re.compile(r"(Classification|QuestionAnswering|MultipleChoice|EncoderModel)$")
+SOFT_CAP_KEY = re.compile(r"(final_|output_)?logits?_soft_?cap(ping)?")
 
 
 class Checkpoint:
-    """A model's folder, or its name on the hub. Opening it runs none of its code."""
+    """A Hugging Face model's files. Opening them runs none of the model's own code.
+
+    Args:
+        name: A folder, or a model's name on the hub. Only its config is read at first, into the
+            attribute `config`.
+    """
 
     def __init__(self, name: str) -> None:
         transformers.logging.set_verbosity_error()
@@ -27,17 +33,18 @@ class Checkpoint:
         os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
         self.name = name
         path = Path(name)
-        if not path.is_dir() and (path.exists() or path.is_absolute() or name.startswith(".")):
+        is_local = path.exists() or path.is_absolute() or name.startswith(".")
+        if is_local and not path.is_dir():
             raise self.error("no such folder; give the one that holds the model's config.json")
-        self.config = self._load("AutoConfig", "check the name")
-        self._loader = self._choose_loader()
+        self.config = self._from_pretrained("AutoConfig", "check the name")
+        self._auto_class = self._choose_auto_class()
 
     def error(self, problem: str) -> InputError:
-        """An error that names this model."""
+        """Return an error that names this model and states `problem`."""
         return InputError(f"hf:{self.name}: {problem}")
 
     def version(self) -> list[str]:
-        """What identifies its contents: a folder's checksums, or the hub's commit."""
+        """Return what identifies the contents: a folder's checksums, or the hub's commit."""
         files = sorted(path for path in Path(self.name).glob("*") if path.is_file())
         if files:
             return [checksum(path) for path in files]
@@ -45,40 +52,39 @@ class Checkpoint:
         return [self.name, Path(config_file).parent.name]
 
     def text_config(self, side: str) -> Any:
-        """The settings of its "encoder" or "decoder", which may be nested in the config."""
+        """Return the config of one `side`, "encoder" or "decoder", which may be nested."""
         config = getattr(self.config, side, None) or self.config
         return getattr(config, "text_config", None) or config
 
     def max_length(self, side: str) -> int | None:
-        """The most tokens that its "encoder" or "decoder" reads."""
+        """Return the most tokens that the "encoder" or "decoder" reads, or None for no limit."""
         config = self.text_config(side)
         keys = (f"max_{side}_position_embeddings", "max_position_embeddings", "max_seq_len")
-        limits = (getattr(config, key, None) for key in keys)
-        return next((limit for limit in limits if limit and limit > 0), None)  # XLNet's is -1
+        for key in keys:
+            limit = getattr(config, key, None)
+            if limit and limit > 0:  # XLNet's is -1
+                return limit
+        return None
 
     @property
     def caps_logits(self) -> bool:
-        """Whether it squashes its logits before the softmax, as Gemma 2 does."""
+        """Whether the model soft-caps its logits before the softmax, as Gemma 2 does."""
         settings = self.text_config("decoder").to_dict()
-        return any(
-            value
-            for key, value in settings.items()
-            if re.fullmatch(r"(final_|output_)?logits?_soft_?cap(ping)?", key)
-        )
+        return any(value for key, value in settings.items() if SOFT_CAP_KEY.fullmatch(key))
 
     def load_tokenizer(self) -> Any:
-        """Its tokeniser."""
+        """Return the model's tokeniser, or raise an InputError if its files are missing."""
         remedy = "save the tokeniser's files beside the model's"
-        tokenizer = self._load("AutoTokenizer", remedy)
+        tokenizer = self._from_pretrained("AutoTokenizer", remedy)
         # Without the files, transformers makes one that knows little but special tokens.
         if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
             raise self.error(f"has no tokeniser; {remedy}")
         return tokenizer
 
     def load_model(self) -> Any:
-        """The model in float32, from safetensors or else from the tensors in pytorch_model.bin."""
-        model, report = self._load(
-            self._loader,
+        """Return the model in float32 and in eval mode, from safetensors or pytorch_model.bin."""
+        model, loading_info = self._from_pretrained(
+            self._auto_class,
             "check that its weights are complete and belong with its config.json",
             dtype=torch.float32,
             weights_only=True,
@@ -86,7 +92,7 @@ class Checkpoint:
             output_loading_info=True,
         )
         parameters = dict(model.named_parameters(remove_duplicate=False))
-        missing = sorted(parameters.keys() & report["missing_keys"])
+        missing = sorted(parameters.keys() & loading_info["missing_keys"])
         if missing:
             raise self.error(
                 f"has no weights for {missing[0]}, so its scores would be random; "
@@ -94,10 +100,11 @@ class Checkpoint:
             )
         return model.eval()
 
-    def _choose_loader(self) -> str:
+    def _choose_auto_class(self) -> str:
+        """Return the name of the class that loads the model, or refuse the model."""
         family = self.config.model_type
         for architecture in self.config.architectures or []:
-            if OTHER_HEAD.search(architecture):
+            if NON_LM_ARCHITECTURE.search(architecture):
                 raise self.error(f"a {architecture} has no language-model head; {CHOOSE_ANOTHER}")
         if self.config.is_encoder_decoder:
             if family in modeling_auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES:
@@ -115,12 +122,13 @@ class Checkpoint:
 
     def _is_masked(self) -> bool:
         is_decoder = any(getattr(self.config, key, False) for key in ("is_decoder", "causal"))
-        can_mask = self.config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
-        return can_mask and not is_decoder
+        has_masked_lm = self.config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+        return has_masked_lm and not is_decoder
 
-    def _load(self, loader: str, remedy: str, **options: Any) -> Any:
+    def _from_pretrained(self, auto_class: str, remedy: str, **options: Any) -> Any:
+        """Load with this class of transformers. On failure, say why and suggest `remedy`."""
         try:
-            return getattr(transformers, loader).from_pretrained(
+            return getattr(transformers, auto_class).from_pretrained(
                 self.name, trust_remote_code=False, **options
             )
         except pickle.UnpicklingError as error:

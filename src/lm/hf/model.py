@@ -1,14 +1,12 @@
 """A loaded model on its device, with the pass that scores it."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 
-from lm.hf.batch import Batch
-from lm.hf.framing import Framing
+from lm.hf.batch import Batch, ProgressCallback
+from lm.hf.framing import HypothesisTokenizer
 from lm.hf.loading import CHOOSE_ANOTHER, Checkpoint
-from lm.hf.trial import choose_pass, sees_ahead, trial_batch
+from lm.hf.probe import choose_scoring_pass, make_probe_batch, sees_future_tokens
 from rescoring.arrays import Floats
 from rescoring.neural.packed_linear import pack_products
 from rescoring.runtime.devices import torch_device
@@ -16,50 +14,73 @@ from rescoring.scorers.prefix_tree import tree_batches
 
 BATCH_BYTES = {"cpu": 1 << 30, "cuda": 1 << 32}  # of keys and values, if no prefix were shared
 STATE_TOKENS = 128  # whose keys and values are as large as a recurrent state, such as Mamba's
+FLOAT_BYTES = 4
 
 
 class ScoringModel:
-    """`steps` is about how many tokens it will compute in all, which decides the device."""
+    """A Hugging Face model, loaded and checked, that gives log-probabilities to token ids.
+
+    Args:
+        checkpoint: The model's files.
+        tokenizer: Its tokeniser, which gives the BOS and EOS ids.
+        device: Where to run it, or "auto".
+        steps: About how many tokens it will compute in all, which decides an "auto" device.
+        bfloat16: Whether to multiply in bfloat16 where the hardware has it.
+    """
 
     def __init__(
-        self, checkpoint: Checkpoint, framing: Framing, device: str, steps: float, bfloat16: bool
+        self,
+        checkpoint: Checkpoint,
+        tokenizer: HypothesisTokenizer,
+        device: str,
+        steps: float,
+        bfloat16: bool,
     ) -> None:
-        self._checkpoint = checkpoint
-        self._model = model = checkpoint.load_model()
+        model = checkpoint.load_model()
         model.to(torch_device(device, steps * model.num_parameters()))
-        output = model.get_output_embeddings()
-        self._vocabulary_size = len(output.weight)
-        self._check_tokens(max(framing.start, framing.end))
-        with torch.inference_mode():  # in float32, where any disagreement shows
-            trial = trial_batch(framing, self._vocabulary_size, model.config.is_encoder_decoder)
-            if sees_ahead(model, trial):
+        output_layer = model.get_output_embeddings()
+        self._checkpoint = checkpoint
+        self._model = model
+        self._vocabulary_size = len(output_layer.weight)
+        self._check_token_id(max(tokenizer.start, tokenizer.end))
+
+        with torch.inference_mode():  # still in float32, where any disagreement shows
+            has_sources = model.config.is_encoder_decoder
+            probe = make_probe_batch(tokenizer, self._vocabulary_size, has_sources)
+            if sees_future_tokens(model, probe):
                 raise checkpoint.error(f"sees the words that it would predict; {CHOOSE_ANOTHER}")
-            self._scoring_pass = choose_pass(model, trial)
-        pack_products(model, output, bfloat16, checkpoint.caps_logits)
+            self._scoring_pass = choose_scoring_pass(model, probe)
+        pack_products(model, output_layer, bfloat16, checkpoint.caps_logits)
 
     @torch.inference_mode()
-    def log_probabilities(self, batch: Batch, advance: Callable[[int], object]) -> Floats:
-        """Of each hypothesis. `advance` is told how many more are done, as it goes."""
-        self._check_tokens(batch.hypotheses.ids.max(initial=0))
-        scores = np.empty(len(batch))
-        for rows in self._batches(batch):
-            scores[rows] = self._scoring_pass(self._model, batch.take(rows), advance)
-        return scores
+    def log_probabilities(self, batch: Batch, on_progress: ProgressCallback) -> Floats:
+        """Return the log-probability of each hypothesis of `batch`.
 
-    def _check_tokens(self, highest: int) -> None:
-        if highest >= self._vocabulary_size:
+        `on_progress` is called along the way with the number of newly finished hypotheses.
+        """
+        self._check_token_id(batch.hypotheses.ids.max(initial=0))
+        log_probs = np.empty(len(batch))
+        for rows in self._split_batch(batch):
+            log_probs[rows] = self._scoring_pass(self._model, batch.take(rows), on_progress)
+        return log_probs
+
+    def _check_token_id(self, token_id: int) -> None:
+        if token_id >= self._vocabulary_size:
             raise self._checkpoint.error(
-                f"its tokeniser gives token {highest}, but it has only {self._vocabulary_size}; "
+                f"its tokeniser gives token {token_id}, but it has only {self._vocabulary_size}; "
                 "save the tokeniser that it was trained with beside it"
             )
 
-    def _batches(self, batch: Batch) -> list[slice]:
+    def _split_batch(self, batch: Batch) -> list[slice]:
+        """Return runs of hypotheses whose key-value cache fits in BATCH_BYTES."""
         config = self._checkpoint.text_config("decoder")
-        layers = getattr(config, "num_hidden_layers", 1)
-        token_bytes = 8 * layers * self._model.get_output_embeddings().weight.shape[1]
+        layer_count = getattr(config, "num_hidden_layers", 1)
+        hidden_size = self._model.get_output_embeddings().weight.shape[1]
+        bytes_per_token = 2 * FLOAT_BYTES * layer_count * hidden_size  # a key and a value
         # A hypothesis also needs a row of logits.
-        row_tokens = 1 + 4 * self._vocabulary_size // token_bytes
-        if "linear_attention" in (getattr(config, "layer_types", None) or ()):
-            row_tokens += STATE_TOKENS
-        budget = BATCH_BYTES[self._model.device.type] // token_bytes
-        return tree_batches(batch.hypotheses.offsets, budget, row_tokens)
+        overhead_tokens = 1 + FLOAT_BYTES * self._vocabulary_size // bytes_per_token
+        layer_types = getattr(config, "layer_types", None) or ()
+        if "linear_attention" in layer_types:
+            overhead_tokens += STATE_TOKENS
+        max_tokens = BATCH_BYTES[self._model.device.type] // bytes_per_token
+        return tree_batches(batch.hypotheses.offsets, max_tokens, overhead_tokens)

@@ -5,7 +5,6 @@ their parent's row of it, so little is copied.
 """
 
 import inspect
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,58 +13,67 @@ import torch
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 
-from lm.hf.batch import Batch, padded_sources
-from lm.hf.cache import CacheFollower
+from lm.hf.batch import Batch, ProgressCallback, pad_sources
+from lm.hf.cache import CacheReorderer
 from rescoring.arrays import Floats, Ints
 from rescoring.scorers.prefix_tree import PrefixTree
 
-CACHE_NAMES = ("cache", "cache_params", "past_key_values")  # by family and version
+CACHE_ARGUMENTS = ("cache", "cache_params", "past_key_values")  # by family and version
 
 
-def tree_scores(model: Any, batch: Batch, advance: Callable[[int], object]) -> Floats:
-    """The log-probability of each hypothesis. A prefix that several share is computed once."""
-    put = partial(torch.as_tensor, device=model.device)
+def score_tree(model: Any, batch: Batch, on_progress: ProgressCallback) -> Floats:
+    """Return the log-probability that `model` gives each hypothesis, computing each prefix once.
+
+    `on_progress` is called at each depth with the number of hypotheses of `batch` that end there.
+    """
+    to_device = partial(torch.as_tensor, device=model.device)
     parameters = inspect.signature(model.forward).parameters
-    cache_name = next(name for name in CACHE_NAMES if name in parameters)
+    cache_argument = next(name for name in CACHE_ARGUMENTS if name in parameters)
     hypotheses = batch.hypotheses
-    tree = PrefixTree.build(hypotheses.ids + 1, hypotheses.offsets, batch.roots)
-    labels = np.where(tree.symbols, tree.symbols - 1, batch.end)
-    endings = np.bincount(hypotheses.lengths).tolist()
+    # The tree keeps the symbol 0 for the end of a sentence.
+    tree = PrefixTree.build(hypotheses.ids + 1, hypotheses.offsets, batch.source_rows)
+    labels = np.where(tree.symbols, tree.symbols - 1, batch.eos_id)
+    ending_counts = np.bincount(hypotheses.lengths).tolist()
 
-    follower = CacheFollower(model, _encoded(model, batch))
-    rows: Ints = np.arange(batch.roots.max() + 1)  # of each node of this depth
-    tokens = np.full(len(rows), batch.start)
+    reorderer = CacheReorderer(model, _run_encoder(model, batch))
+    node_rows: Ints = np.arange(batch.source_rows.max() + 1)  # in the cache, at this depth
+    input_ids = np.full(len(node_rows), batch.bos_id)
     cache = None
-    scores = []
-    for (edges, onward), ended in zip(tree.levels(), endings, strict=True):
-        inputs = _inputs(put(tokens[:, None]), follower.encoded)
-        output = model(**inputs, **{cache_name: cache}, use_cache=True)
-        predictions = output.logits[:, 0].log_softmax(1)
-        scores.append(predictions[put(rows[tree.parents[edges]]), put(labels[edges])])
-        advance(ended)
+    level_log_probs = []
+    for (edges, continuing_edges), ending_count in zip(tree.levels(), ending_counts, strict=True):
+        inputs = _model_inputs(to_device(input_ids[:, None]), reorderer.encoder_outputs)
+        inputs[cache_argument] = cache
+        output = model(**inputs, use_cache=True)
+        log_probs = output.logits[:, 0].log_softmax(1)
+        edge_rows = node_rows[tree.parents[edges]]
+        level_log_probs.append(log_probs[to_device(edge_rows), to_device(labels[edges])])
+        on_progress(ending_count)
 
-        parent_rows = rows[tree.parents[onward]]
+        parent_rows = node_rows[tree.parents[continuing_edges]]
         if len(parent_rows):
-            rows = _inherit(parent_rows)
-            order = np.argsort(rows)
-            tokens = labels[onward][order]
-            cache = output[cache_name]
-            follower.follow(cache, parent_rows[order])
-    return tree.path_sums(torch.cat(scores).cpu().numpy()[:, None])[:, 0]
+            node_rows = _assign_cache_rows(parent_rows)
+            nodes_by_row = np.argsort(node_rows)
+            input_ids = labels[continuing_edges][nodes_by_row]
+            cache = output[cache_argument]
+            reorderer.reorder(cache, parent_rows[nodes_by_row])
+
+    edge_log_probs = torch.cat(level_log_probs).cpu().numpy()
+    return tree.path_sums(edge_log_probs[:, None])[:, 0]
 
 
-def _encoded(model: Any, batch: Batch) -> tuple[Tensor, ...]:
-    """Each source's states and mask, if there are sources."""
+def _run_encoder(model: Any, batch: Batch) -> tuple[Tensor, ...]:
+    """Return the sources' hidden states and attention mask, or () if there are no sources."""
     if batch.sources is None:
         return ()
-    ids, mask = padded_sources(model, batch.sources)
-    return model.get_encoder()(input_ids=ids, attention_mask=mask)[0], mask
+    ids, mask = pad_sources(model, batch.sources)
+    states = model.get_encoder()(input_ids=ids, attention_mask=mask)[0]
+    return states, mask
 
 
-def _inputs(ids: Tensor, encoded: tuple[Tensor, ...]) -> dict[str, Any]:
-    if not encoded:
+def _model_inputs(ids: Tensor, encoder_outputs: tuple[Tensor, ...]) -> dict[str, Any]:
+    if not encoder_outputs:
         return {"input_ids": ids}
-    states, mask = encoded
+    states, mask = encoder_outputs
     return {
         "decoder_input_ids": ids,
         "encoder_outputs": BaseModelOutput(last_hidden_state=states),
@@ -73,11 +81,12 @@ def _inputs(ids: Tensor, encoded: tuple[Tensor, ...]) -> dict[str, Any]:
     }
 
 
-def _inherit(parent_rows: Ints) -> Ints:
-    """Rows 0 to n - 1 for n nodes. A first child keeps its parent's, if that is one of them."""
-    count = len(parent_rows)
-    kept, heirs = np.unique(parent_rows, return_index=True)
-    rows = np.full(count, -1)
-    rows[heirs[kept < count]] = kept[kept < count]
-    rows[rows < 0] = np.setdiff1d(np.arange(count), kept)
+def _assign_cache_rows(parent_rows: Ints) -> Ints:
+    """Give n nodes the rows 0 to n - 1. A first child keeps its parent's, if that is below n."""
+    node_count = len(parent_rows)
+    distinct_parent_rows, first_children = np.unique(parent_rows, return_index=True)
+    can_keep = distinct_parent_rows < node_count
+    rows = np.full(node_count, -1)
+    rows[first_children[can_keep]] = distinct_parent_rows[can_keep]
+    rows[rows < 0] = np.setdiff1d(np.arange(node_count), distinct_parent_rows)
     return rows

@@ -1,34 +1,32 @@
 """Loading an n-gram model into KenLM, also from files that KenLM itself would refuse."""
 
-import codecs
-import math
 import mmap
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from lm.ngram.arpa_repair import COUNT_LINE, repair_arpa
 from rescoring.errors import InputError, install_command
 from rescoring.storage.files import AnyPath, open_input
 
 BINARY_MAGIC = b"mmap lm "
-COUNT_LINE = re.compile(rb"^\s*ngram\s+(\d+)\s*=\s*(\d+)", re.MULTILINE)
-SECTION_LINE = re.compile(rb"\\(\d+)-grams:")
+HEADER_BYTES = 1 << 16
 MAX_SAMPLED_WORDS = 50_000
+# These show how a text was tokenised, so no sample may miss them.
+TOKENISATION_MARKERS = (".", ",", "n't", "n&apos;t", "'t", "&apos;t", "@-@")
 
 
 def check_header(path: AnyPath) -> None:
-    """Refuse a file that is no n-gram model, without reading it all."""
+    """Raise an InputError if the start of the file shows that KenLM cannot use it as a model."""
     with open_input(path) as file:
-        start = file.read(1 << 16)
-    if start.startswith(BINARY_MAGIC):
+        header = file.read(HEADER_BYTES)
+    if header.startswith(BINARY_MAGIC):
         return
-    orders = [int(order) for order, _ in COUNT_LINE.findall(start)]
-    if b"\\data\\" not in start or not orders:
+    orders = [int(order) for order, _ in COUNT_LINE.findall(header)]
+    if b"\\data\\" not in header or not orders:
         raise InputError(
             f"{path}: not an ARPA or KenLM binary file; if it is text, train a model on it with "
             "wikirescore train-ngram"
@@ -38,20 +36,23 @@ def check_header(path: AnyPath) -> None:
 
 
 def load_model(kenlm: Any, path: AnyPath) -> Any:
-    """KenLM is strict about spacing and knows few compressions, so it may get a tidied copy."""
+    """Load the ARPA or binary file at `path` with the module `kenlm`, and return its Model.
+
+    KenLM is strict about spacing and knows few compressions, so it may be given a repaired copy.
+    """
     try:
-        return _load(kenlm, path, path)
+        return _open_with_kenlm(kenlm, path, shown_path=path)
     except (OSError, UnicodeDecodeError):
         if _is_binary(path):
             raise InputError(
                 f"{path}: damaged, or from another version of KenLM; run build_binary again"
             ) from None
     with TemporaryDirectory() as folder:
-        copy = Path(folder, "model.arpa")
-        with copy.open("wb") as file:
-            file.writelines(_tidy_lines(path))
+        repaired = Path(folder, "model.arpa")
+        with repaired.open("wb") as file:
+            file.writelines(repair_arpa(path))
         try:
-            return _load(kenlm, copy, path)
+            return _open_with_kenlm(kenlm, repaired, shown_path=path)
         except (OSError, UnicodeDecodeError) as error:
             raise InputError(
                 f"{path}: KenLM cannot read it, most often because an n-gram's context or word is "
@@ -59,33 +60,40 @@ def load_model(kenlm: Any, path: AnyPath) -> Any:
             ) from error
 
 
-def word_probabilities(model: Any, path: AnyPath) -> dict[str, float]:
-    """Of the model's words, in proportion. In a large vocabulary, some stand for the rest."""
-    words = list(_binary_words(path) if _is_binary(path) else _arpa_words(path))
-    step = -(-len(words) // MAX_SAMPLED_WORDS) or 1
-    shares = dict.fromkeys((word.decode(errors="replace") for word in words[::step]), step)
-    telling = (".", ",", "n't", "n&apos;t", "'t", "&apos;t", "@-@")
-    shares |= {word: 1 for word in telling if word in model}
-    return {
-        word: share * 10 ** model.score(word, bos=False, eos=False)
-        for word, share in shares.items()
-        if word and word not in ("<s>", "</s>", "<unk>")
-    }
+def sample_unigram_probs(model: Any, path: AnyPath) -> dict[str, float]:
+    """Return the unigram probabilities of the KenLM `model`, whose words are read from `path`.
+
+    A large vocabulary is sampled, and each sampled word is weighted to stand for those skipped.
+    """
+    words = _binary_vocabulary(path) if _is_binary(path) else list(_arpa_vocabulary(path))
+    stride = max(1, -(-len(words) // MAX_SAMPLED_WORDS))  # rounded up
+    weights = {word.decode(errors="replace"): stride for word in words[::stride]}
+    for marker in TOKENISATION_MARKERS:
+        if marker in model:
+            weights[marker] = 1
+
+    probs = {}
+    for word, weight in weights.items():
+        if word and word not in ("<s>", "</s>", "<unk>"):
+            probs[word] = weight * 10 ** model.score(word, bos=False, eos=False)
+    return probs
 
 
-def _load(kenlm: Any, file: AnyPath, path: AnyPath) -> Any:
+def _open_with_kenlm(kenlm: Any, path: AnyPath, shown_path: AnyPath) -> Any:
     config = kenlm.Config()
     config.show_progress = False
     config.arpa_complain = kenlm.ARPALoadComplain.NONE
     try:
-        return kenlm.Model(os.fspath(file), config)
+        return kenlm.Model(os.fspath(path), config)
     except OSError as error:
-        if order := re.search(r"This model has order (\d+)", str(error)):
-            raise InputError(
-                f"{path}: kenlm was built for orders below {order[1]}; run pip uninstall kenlm, "
-                f"export MAX_ORDER={order[1]} PIP_NO_CACHE_DIR=1, and {install_command('kenlm')}"
-            ) from error
-        raise
+        match = re.search(r"This model has order (\d+)", str(error))
+        if not match:
+            raise
+        order = match[1]
+        raise InputError(
+            f"{shown_path}: kenlm was built for orders below {order}; run pip uninstall kenlm, "
+            f"export MAX_ORDER={order} PIP_NO_CACHE_DIR=1, and {install_command('kenlm')}"
+        ) from error
 
 
 def _is_binary(path: AnyPath) -> bool:
@@ -93,14 +101,17 @@ def _is_binary(path: AnyPath) -> bool:
         return file.read(len(BINARY_MAGIC)) == BINARY_MAGIC
 
 
-def _binary_words(path: AnyPath) -> list[bytes]:
-    """They end the file, after <unk>, unless it was built without them."""
+def _binary_vocabulary(path: AnyPath) -> list[bytes]:
+    """Return the words that end a binary file, from <unk> on. It may be built without them."""
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         start = data.rfind(b"<unk>\0")
-        return data[start:].split(b"\0") if start >= 0 else []
+        if start < 0:
+            return []
+        return data[start:].split(b"\0")
 
 
-def _arpa_words(path: AnyPath) -> Iterator[bytes]:
+def _arpa_vocabulary(path: AnyPath) -> Iterator[bytes]:
+    """Yield the words of an ARPA file's unigram section."""
     with open_input(path) as file:
         is_in_unigrams = False
         for line in file:
@@ -111,52 +122,3 @@ def _arpa_words(path: AnyPath) -> Iterator[bytes]:
                 is_in_unigrams = fields[0] == b"\\1-grams:"
             elif is_in_unigrams and len(fields) > 1:
                 yield fields[1]
-
-
-def _tidy_lines(path: AnyPath) -> Iterator[bytes]:
-    """The file as KenLM wants it. Names the first line that cannot be mended."""
-    declared: dict[int, int] = {}
-    found: Counter[int] = Counter()
-    order = None  # 0 in the header
-    number = 0
-    with open_input(path) as file:
-        first = [line.removeprefix(codecs.BOM_UTF8) for line in islice(file, 1)]
-        for number, line in enumerate(map(bytes.strip, chain(first, file)), 1):
-            section = SECTION_LINE.fullmatch(line)
-            if order is None:
-                if line == b"\\data\\":
-                    order = 0
-                    yield line + b"\n"
-            elif section or line == b"\\end\\":
-                if found[order] != (wanted := declared.get(order, 0)):
-                    problem = f"{found[order]:,} of {wanted:,} {order}-grams; write the model again"
-                    raise InputError.at(path, number, problem)
-                yield b"\n" + line + b"\n"
-                if not section:
-                    return
-                order = int(section[1])
-            elif order == 0 and (count := COUNT_LINE.match(line)):
-                declared[int(count[1])] = int(count[2])
-                yield b"ngram %b=%b\n" % count.groups()
-            elif order and line:
-                found[order] += 1
-                yield _tidy_entry(line.split(), order, order + 1 in declared, path, number)
-    raise InputError.at(path, number, "cut off before \\end\\; copy the model again")
-
-
-def _tidy_entry(
-    fields: list[bytes], order: int, backs_off: bool, path: AnyPath, line: int
-) -> bytes:
-    probability, backoff = fields[0], fields[order + 1 :]
-    try:
-        is_sound = len(fields) > order and len(backoff) <= 1 and float(probability) <= 0
-        is_sound = is_sound and all(math.isfinite(float(value)) for value in backoff)
-    except ValueError:
-        is_sound = False
-    if not is_sound:
-        problem = (
-            f"expected a log-probability, {order} word(s) and perhaps a back-off; mend the line"
-        )
-        raise InputError.at(path, line, problem)
-    words = b" ".join(fields[1 : order + 1])
-    return b"\t".join([probability, words, *(backoff if backs_off else [])]) + b"\n"

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from lm.factors.lexicon import Lexicon
-from lm.ngram.loading import check_header, load_model, word_probabilities
+from lm.factors.lexicon import LEXICON_FILES, Lexicon
+from lm.ngram.loading import check_header, load_model, sample_unigram_probs
 from rescoring.arrays import Bools, Floats, blocks, group_sums
 from rescoring.errors import import_extra
 from rescoring.nbest.table import Table
@@ -20,16 +20,26 @@ from rescoring.text.conventions import Conventions
 from rescoring.text.normalisation import TextHandling, detokenised, escape, with_hyphens
 from rescoring.text.tokens import Tokens
 
-ARPA = "model.arpa"
-FILES = (ARPA, "lexicon.json", "lexicon.parquet", "categories.parquet")
+ARPA_FILE = "model.arpa"
+FILES = (ARPA_FILE, *LEXICON_FILES)
 FACTOR_NGRAMS = FolderKind("wikirescore n-gram model", 1, "wikirescore train-ngram", FILES)
-MIN_PUNCTUATION_SHARE = 0.005
+MIN_PUNCTUATION_FRACTION = 0.005
+BATCH_HYPOTHESES = 50_000
+# In a hypothesis, these are OOV words and not sentence boundaries.
+BOUNDARY_WORDS = ("<s>", "</s>")
 
 
 class KenlmScorer:
-    """An ARPA or KenLM binary file over words."""
+    """Scores hypotheses with an n-gram model over words.
 
-    kind, factor = "KenLM", "word"
+    Args:
+        path: An ARPA or KenLM binary file. It is loaded on first use.
+        language: Whose rules tokenise or detokenise the hypotheses. By default it is detected
+            from the model's vocabulary.
+    """
+
+    kind = "KenLM"
+    factor = "word"
 
     def __init__(self, path: AnyPath, language: str | None = None) -> None:
         check_header(path)
@@ -40,76 +50,98 @@ class KenlmScorer:
 
     @cached_property
     def model(self) -> Any:
+        """The loaded `kenlm.Model`."""
         return load_model(self.kenlm, self.path)
 
     @cached_property
     def conventions(self) -> Conventions:
-        """The file does not say how its text was written, but its words' probabilities show it."""
-        return Conventions(word_probabilities(self.model, self.path))
+        """How the training text was written. The file does not say, but its unigrams show it."""
+        return Conventions(sample_unigram_probs(self.model, self.path))
 
     @property
     def language(self) -> str:
+        """The language that was given, or else the one that the vocabulary suggests."""
         return self.given_language or self.conventions.language
 
     def score(self, table: Table) -> dict[str, Floats]:
-        tokens, unknown = self.words(table)
-        counts, log10 = group_sums(unknown[tokens.ids], tokens.offsets), np.empty(len(tokens))
-        # A literal <s> or </s> is an unknown word, not a sentence boundary.
-        tokens = tokens.rewritten(lambda word: ["<unk>" if word in ("<s>", "</s>") else word])
+        """Return two columns for `table`: the natural log-probability and the OOV count."""
+        tokens, is_oov = self.words(table)
+        oov_counts = group_sums(is_oov[tokens.ids], tokens.offsets)
+        tokens = tokens.rewritten(lambda word: ["<unk>" if word in BOUNDARY_WORDS else word])
+        log10_probs = np.empty(len(tokens))
         with progress("scoring", len(tokens), " hypotheses") as bar:
-            for rows in blocks(len(tokens), 50_000):
+            for rows in blocks(len(tokens), BATCH_HYPOTHESES):
                 lines = tokens.take(np.arange(rows.start, rows.stop)).lines()
-                log10[rows] = list(map(cache(self.model.score), lines))
+                score_line = cache(self.model.score)  # n-best lists repeat hypotheses
+                log10_probs[rows] = list(map(score_line, lines))
                 bar.update(len(lines))
-        return {self.factor: log10 * math.log(10), OOV_COLUMN: counts}
+        return {self.factor: log10_probs * math.log(10), OOV_COLUMN: oov_counts}
 
     def words(self, table: Table) -> tuple[Tokens, Bools]:
-        tokens = self._in_own_forms(table)
-        return tokens, np.array(
-            [w not in self.model or w in ("<s>", "</s>") for w in tokens.words], bool
-        )
+        """Return the hypotheses as the model reads them, and which distinct words are OOV."""
+        tokens = self._preprocess(table)
+        is_oov = [word not in self.model or word in BOUNDARY_WORDS for word in tokens.words]
+        return tokens, np.array(is_oov, bool)
 
-    def _in_own_forms(self, table: Table) -> Tokens:
-        own = self.conventions
-        alone, attached = own.punctuation
-        is_punctuated = alone + attached > MIN_PUNCTUATION_SHARE * own.total
-        # Raw text has a few lone marks, and tokenised text a few abbreviations.
-        is_raw = is_punctuated and alone <= attached
-        tokens = table.tokens
-        if is_raw and table.is_tokenised:
-            tokens = Tokens.from_lines(detokenised(tokens, self.language))
-        if is_punctuated and not is_raw and not table.is_tokenised:
-            tokens = TextHandling(self.language, penn=own.is_penn).apply(tokens, tokenised=False)
-        else:
-            tokens = TextHandling().apply(tokens, tokenised=True)
-        tokens = with_hyphens(tokens, split=bool(own.splits_hyphens))
+    def _preprocess(self, table: Table) -> Tokens:
+        """Give the hypotheses the training text's tokenisation, hyphens, case and escapes."""
+        conventions = self.conventions
+        tokens = self._match_tokenisation(table)
+        tokens = with_hyphens(tokens, split=bool(conventions.splits_hyphens))
 
-        def known_form(word: str) -> list[str]:
-            if own.case != "mixed":
-                word = word.lower() if own.case == "lower" else word.upper()
+        def match_case_and_escapes(word: str) -> list[str]:
+            if conventions.case == "lower":
+                word = word.lower()
+            elif conventions.case == "upper":
+                word = word.upper()
             return [word if word in self.model else escape(word)]
 
-        return tokens.rewritten(known_form)
+        return tokens.rewritten(match_case_and_escapes)
+
+    def _match_tokenisation(self, table: Table) -> Tokens:
+        conventions = self.conventions
+        alone, attached = conventions.punctuation
+        has_punctuation = alone + attached > MIN_PUNCTUATION_FRACTION * conventions.total
+        # Raw text has a few lone marks, and tokenised text a few abbreviations.
+        model_is_raw = has_punctuation and alone <= attached
+        model_is_tokenised = has_punctuation and not model_is_raw
+
+        tokens = table.tokens
+        if model_is_tokenised and not table.is_tokenised:
+            handling = TextHandling(self.language, penn=conventions.is_penn)
+            return handling.apply(tokens, tokenised=False)
+        if model_is_raw and table.is_tokenised:
+            tokens = Tokens.from_lines(detokenised(tokens, self.language))
+        return TextHandling().apply(tokens, tokenised=True)
 
 
-class FactorSettings(msgspec.Struct):
+class FactorNgramSettings(msgspec.Struct):
+    """The manifest settings of an n-gram model's folder. `factor` is the one that it models."""
+
     factor: str
 
 
-def as_classes(tokens: Tokens, lexicon: Lexicon, factor: str) -> Tokens:
-    classes = dict(zip(tokens.words, lexicon.encode(tokens.words)[factor].tolist(), strict=True))
-    return tokens.rewritten(lambda word: [str(classes[word])])
+def words_to_classes(tokens: Tokens, lexicon: Lexicon, factor: str) -> Tokens:
+    """Return `tokens` with each word replaced by its class id under `factor` in `lexicon`."""
+    class_ids = lexicon.encode(tokens.words)[factor].tolist()
+    class_of_word = dict(zip(tokens.words, class_ids, strict=True))
+    return tokens.rewritten(lambda word: [str(class_of_word[word])])
 
 
 class FactorKenlmScorer(KenlmScorer):
-    """A folder from train-ngram, over tags, clusters or categories."""
+    """Scores hypotheses with an n-gram model over tags, clusters or categories.
+
+    Args:
+        path: The folder that train-ngram wrote.
+    """
 
     def __init__(self, path: AnyPath) -> None:
         folder = StoredFolder(path, FACTOR_NGRAMS)
-        super().__init__(folder.file(ARPA))
-        self.factor, self.lexicon = folder.settings(FactorSettings).factor, Lexicon.load(folder)
+        super().__init__(folder.file(ARPA_FILE))
+        self.factor = folder.settings(FactorNgramSettings).factor
+        self.lexicon = Lexicon.load(folder)
         self.fingerprint = folder.fingerprint
         self.given_language = self.lexicon.rules.text.language
 
-    def _in_own_forms(self, table: Table) -> Tokens:
-        return as_classes(self.lexicon.tokens_of(table), self.lexicon, self.factor)
+    def _preprocess(self, table: Table) -> Tokens:
+        return words_to_classes(self.lexicon.tokens_of(table), self.lexicon, self.factor)

@@ -12,45 +12,68 @@ from rescoring.text.tokens import Tokens
 Array = Any  # a numpy array or a torch tensor: both can be indexed, added and sliced
 
 
-class Backend(Protocol):
-    """A device's arrays stay there from `put` or `tree` until the tree sums them."""
+class LstmBackend(Protocol):
+    """The operations that a tree walk runs on a device.
 
-    def put(self, array: NDArray[Any]) -> Array:
-        """Copy an array to the device."""
+    Arrays stay on the device from `to_device` or `build_tree` until the tree sums them.
+    """
+
+    def to_device(self, array: NDArray[Any]) -> Array:
+        """Return `array` on the device."""
 
     def zeros(self, rows: int, columns: int) -> Array:
-        """A float32 matrix."""
+        """Return a float32 matrix of zeros with this shape."""
 
     def arange(self, count: int) -> Array:
-        """The numbers below `count`."""
+        """Return the integers from 0 to `count` - 1."""
 
-    def batches(self, offsets: Ints, units: int) -> list[slice]:
-        """Runs of sentences that fit in memory together. `units` is the sum of the layer sizes."""
+    def split_batches(self, offsets: Ints, units: int) -> list[slice]:
+        """Return runs of sentences that fit in memory together.
 
-    def map(self, function: Callable[[slice], Floats], parts: Iterable[slice]) -> Iterator[Floats]:
-        """Run the function on each batch, in parallel where that helps."""
-
-    def tree(self, sentences: Tokens, symbols: Array, roots: Ints | None, reverse: bool) -> Tree:
-        """The prefix tree. `symbols` has each word's, and `roots` each sentence's root."""
-
-    def matrix(self, weights: Floats) -> Any:
-        """Prepare an (outputs, inputs) matrix for `product`."""
-
-    def product(self, x: Array, matrix: Any) -> Array:
-        """x @ weights.T, perhaps with surplus columns on the right."""
-
-    def cell(self, terms: tuple[Array, ...], cells: Array) -> tuple[Array, Array]:
-        """The LSTM's new hidden and cell states, in torch's gate order.
-
-        `terms` is (inputs, rows, biases, roots, recurrent, parents). Node i has the gates
-        inputs[rows[i]] + biases[roots[i]] + recurrent[parents[i]], and follows cells[parents[i]].
+        `offsets` are the sentences' word offsets, and `units` is the sum of the layer sizes.
         """
 
-    def softmax(self, weights: Floats, biases: Floats) -> Any:
-        """Prepare an output layer for `logits` and `normalisers`."""
+    def map(
+        self, function: Callable[[slice], Floats], batches: Iterable[slice]
+    ) -> Iterator[Floats]:
+        """Yield the result of `function` for each batch in order, in parallel where that helps."""
 
-    def logits(self, hidden: Array, rows: Array, softmax: Any, classes: Array) -> Array:
-        """The logit of classes[i] in the state hidden[rows[i]]."""
+    def build_tree(
+        self, sentences: Tokens, symbols: Array, roots: Ints | None, reverse: bool
+    ) -> Tree:
+        """Return the prefix tree of a batch.
 
-    def normalisers(self, hidden: Array, softmax: Any) -> Array:
-        """Each state's log-sum-exp over all classes."""
+        Args:
+            sentences: The batch.
+            symbols: The edge symbol of each distinct word.
+            roots: The root of each sentence, or None if all have the same one.
+            reverse: Whether to read the sentences from right to left.
+        """
+
+    def prepare_matrix(self, weights: Floats) -> Any:
+        """Return an (outputs, inputs) weight matrix in the form that `linear` takes."""
+
+    def linear(self, x: Array, matrix: Any) -> Array:
+        """Return x @ weights.T for a prepared `matrix`, perhaps padded with more columns."""
+
+    def lstm_cell(self, gate_terms: tuple[Array, ...], cells: Array) -> tuple[Array, Array]:
+        """Run one LSTM step for each node of a depth.
+
+        Args:
+            gate_terms: The tuple (inputs, input_rows, biases, roots, recurrent, parents). Node i
+                has the pre-activations inputs[input_rows[i]] + biases[roots[i]] +
+                recurrent[parents[i]], in torch's gate order.
+            cells: The previous depth's cell states. Node i follows cells[parents[i]].
+
+        Returns:
+            The nodes' hidden states and cell states.
+        """
+
+    def prepare_output_layer(self, weights: Floats, biases: Floats) -> Any:
+        """Return a softmax's parameters in the form that `logits` and `log_normalisers` take."""
+
+    def logits(self, hidden: Array, rows: Array, output_layer: Any, classes: Array) -> Array:
+        """Return, for each i, the logit of classes[i] in the state hidden[rows[i]]."""
+
+    def log_normalisers(self, hidden: Array, output_layer: Any) -> Array:
+        """Return each hidden state's log-sum-exp over all the classes of `output_layer`."""

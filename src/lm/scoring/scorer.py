@@ -1,4 +1,4 @@
-"""The LSTM as a scorer: a column per output factor, and an unknown-word count."""
+"""The LSTM as a scorer: a log-probability for each output factor, and an OOV count."""
 
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +9,7 @@ import numpy as np
 from lm.factors.lexicon import OTHER
 from lm.model import MODEL, Model, ModelSettings
 from lm.scoring.cpu import CpuBackend
-from lm.scoring.walk import Topics, TreeWalker
+from lm.scoring.walk import SentenceTopics, TreeWalker
 from lm.settings import TOPIC_UNITS
 from rescoring.arrays import Bools, Floats, group_ids, group_sums
 from rescoring.errors import InputError, check_choice
@@ -27,6 +27,17 @@ if TYPE_CHECKING:
 
 
 class LstmScorer:
+    """Scores hypotheses with a factored LSTM language model.
+
+    Args:
+        path: The folder that train-lm wrote.
+        device: Where to score. With "auto", a GPU is used if the job is large enough to repay it.
+        skip_normaliser: Whether to take logits as log-probabilities, which only a self-normalised
+            model allows.
+        topic_per: For a model with a topic input, whether each sentence's n-best "list" or each
+            "hypothesis" gets its own topic vector.
+    """
+
     kind = "LSTM"
 
     def __init__(
@@ -38,7 +49,9 @@ class LstmScorer:
     ) -> None:
         check_choice("topic unit", topic_per, TOPIC_UNITS)
         folder = StoredFolder(path, MODEL)
-        self.path, self.device, self.topic_per = Path(path), device, topic_per
+        self.path = Path(path)
+        self.device = device
+        self.topic_per = topic_per
         self.settings = folder.settings(ModelSettings)
         if skip_normaliser and not self.settings.training.self_normalise:
             raise InputError(
@@ -47,15 +60,46 @@ class LstmScorer:
         self.normalise = not skip_normaliser
         self.model = Model.load(path)
         self.language = self.model.lexicon.rules.text.language
-        self.retriever = self._retriever()
-        self.fingerprint = digest(
-            [folder.fingerprint, self.normalise, self.retriever and topic_per]
-        )
+        self.retriever = self._load_retriever()
+        topic_unit = None if self.retriever is None else topic_per
+        self.fingerprint = digest([folder.fingerprint, self.normalise, topic_unit])
 
     @property
     def precision(self) -> str:
-        """Keeps a GPU's half-precision scores apart from exact ones in the cache."""
+        """The cache key that keeps a GPU's half-precision scores apart from exact ones."""
         return "float32" if self.device == "cpu" else "float16 on a GPU"
+
+    def multiply_adds(self, tokens: Tokens) -> float:
+        """Return about how many multiply-adds it takes to score the sentences of `tokens`."""
+        prefixes = ("layers.", "outputs.") if self.normalise else ("layers.",)
+        parameter_count = 0
+        for name, array in self.model.arrays.items():
+            if name.startswith(prefixes):
+                parameter_count += array.size
+        words_and_ends = len(tokens.ids) + len(tokens)
+        return parameter_count * words_and_ends / estimate_sharing(tokens)
+
+    def score(self, table: Table) -> dict[str, Floats]:
+        """Return a column of log-probabilities for each output factor, and one of OOV counts."""
+        lexicon = self.model.lexicon
+        tokens = lexicon.tokens_of(table)
+        classes = lexicon.encode(tokens.words)
+        is_oov = classes["word"] == OTHER
+        oov_counts = group_sums(is_oov[tokens.ids], tokens.offsets)
+
+        on_gpu = wants_gpu(self.device, self.multiply_adds(tokens))
+        walker = self._gpu_walker if on_gpu else self._cpu_walker
+        log_probs = walker.log_probabilities(tokens, classes, self._retrieve_topics(table))
+        columns = dict(zip(self.settings.architecture.outputs, log_probs.T, strict=True))
+        columns[OOV_COLUMN] = oov_counts
+        return columns
+
+    def words(self, table: Table) -> tuple[Tokens, Bools]:
+        """Return the hypotheses as the model reads them, and which distinct words are OOV."""
+        lexicon = self.model.lexicon
+        tokens = lexicon.prepare_words(table)
+        vocabulary = set(lexicon.rules.classes["word"])
+        return tokens, np.array([word not in vocabulary for word in tokens.words], bool)
 
     @cached_property
     def _cpu_walker(self) -> TreeWalker:
@@ -67,32 +111,10 @@ class LstmScorer:
 
         return gpu_walker(self.model, torch_device(self.device), self.normalise)
 
-    def multiply_adds(self, tokens: Tokens) -> float:
-        """About how much arithmetic these sentences take."""
-        used = ("layers.", "outputs.") if self.normalise else ("layers.",)
-        weights = sum(a.size for name, a in self.model.arrays.items() if name.startswith(used))
-        return weights * (len(tokens.ids) + len(tokens)) / estimate_sharing(tokens)
-
-    def score(self, table: Table) -> dict[str, Floats]:
-        tokens = self.model.lexicon.tokens_of(table)
-        classes = self.model.lexicon.encode(tokens.words)
-        unknown = group_sums((classes["word"] == OTHER)[tokens.ids], tokens.offsets)
-        on_gpu = wants_gpu(self.device, self.multiply_adds(tokens))
-        walker = self._gpu_walker if on_gpu else self._cpu_walker
-        scores = walker.log_probabilities(tokens, classes, self._topics(table))
-        return {
-            **dict(zip(self.settings.architecture.outputs, scores.T, strict=True)),
-            OOV_COLUMN: unknown,
-        }
-
-    def words(self, table: Table) -> tuple[Tokens, Bools]:
-        lexicon = self.model.lexicon
-        tokens = lexicon.words_of(table)
-        known = set(lexicon.rules.classes["word"])
-        return tokens, np.array([word not in known for word in tokens.words], bool)
-
-    def _retriever(self) -> "Retriever | None":
-        reference, retrieval = self.settings.index, self.settings.architecture.topic
+    def _load_retriever(self) -> "Retriever | None":
+        """Open the index that the topic input was trained with, if the model has that input."""
+        reference = self.settings.index
+        retrieval = self.settings.architecture.topic
         if not (reference and retrieval):
             return None
         path = (self.path.resolve() / reference.path).resolve()
@@ -105,16 +127,17 @@ class LstmScorer:
             )
         return retriever
 
-    def _topics(self, table: Table) -> Topics | None:
-        if (retriever := self.retriever) is None:
+    def _retrieve_topics(self, table: Table) -> SentenceTopics | None:
+        """Find each hypothesis's topic: the mean vector of the nearest articles."""
+        retriever = self.retriever
+        if retriever is None:
             return None
-        tokens = self.model.lexicon.words_of(table)
+        tokens = self.model.lexicon.prepare_words(table)
         if self.topic_per == "list":
-            articles, numbers = (
-                retriever.nearest(tokens, table.offsets).articles,
-                group_ids(table.offsets),
-            )
+            articles = retriever.nearest(tokens, table.offsets).articles
+            topic_ids = group_ids(table.offsets)
         else:
-            found = np.sort(retriever.nearest(tokens).articles, axis=1)
-            articles, numbers = np.unique(found, axis=0, return_inverse=True)
-        return Topics(numbers, lambda topics: retriever.mean_vectors(articles[topics]))
+            # Hypotheses with the same articles get the same topic, and so can share prefixes.
+            nearest = np.sort(retriever.nearest(tokens).articles, axis=1)
+            articles, topic_ids = np.unique(nearest, axis=0, return_inverse=True)
+        return SentenceTopics(topic_ids, lambda ids: retriever.mean_vectors(articles[ids]))

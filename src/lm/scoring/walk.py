@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lm.scoring.backend import Array, Backend
+from lm.scoring.backend import Array, LstmBackend
 from rescoring.arrays import Floats, Ints, blocks
 from rescoring.runtime.progress import progress
 from rescoring.scorers.prefix_tree import END, Tree
@@ -17,142 +17,204 @@ if TYPE_CHECKING:
 TOPIC_BLOCK_VALUES = 1 << 24  # a TF-IDF vector has a value for every term
 
 
-class Layer(NamedTuple):
-    """One LSTM layer, prepared for a backend."""
+class BackendLstmLayer(NamedTuple):
+    """One LSTM layer's weights, prepared for a backend.
+
+    Attributes:
+        size: The number of hidden units.
+        input_matrix: Maps the layer's input, without any topic vector, to its gates.
+        recurrent_matrix: Maps the previous hidden state to the gates.
+        bias_matrix: Maps a 1, followed by the projected topic vector if the model has one, to
+            the gates' biases.
+    """
 
     size: int
     input_matrix: Any
     recurrent_matrix: Any
-    bias_matrix: Any  # takes a 1, and then the projected topic vector if the model has one
+    bias_matrix: Any
 
 
-class Symbols(NamedTuple):
-    """The distinct combinations of classes in a text. Words with the same one share nodes."""
+class EdgeSymbols(NamedTuple):
+    """The distinct combinations of classes in a text. Words with the same one share tree nodes.
+
+    Attributes:
+        of_words: The symbol of each distinct word.
+        gate_inputs: What each symbol adds to the first layer's gates.
+        classes: By output factor, the class of each symbol.
+    """
 
     of_words: Array
-    gates: Array  # what each adds to the first layer's gates
+    gate_inputs: Array
     classes: Mapping[str, Array]
 
 
-class Topics(NamedTuple):
-    """Sentences share prefixes only where they have the same topic."""
+class SentenceTopics(NamedTuple):
+    """The topic input of some sentences. They share prefixes only where they share a topic.
 
-    of_sentences: Ints
-    vectors: Callable[[Ints], Floats]
+    Attributes:
+        ids: The topic of each sentence.
+        get_vectors: Takes topic ids and returns their vectors.
+    """
+
+    ids: Ints
+    get_vectors: Callable[[Ints], Floats]
 
 
 class TreeWalker:
-    """A model's weights on a backend. Without `normalise`, logits stand for log-probabilities."""
+    """Computes sentence log-probabilities, running the LSTM once for each distinct prefix.
 
-    def __init__(self, model: "Model", backend: Backend, normalise: bool = True) -> None:
+    Args:
+        model: The language model.
+        backend: The device that holds its weights and does the arithmetic.
+        normalise: Whether to compute the softmax's normaliser. Without it, logits stand for
+            log-probabilities.
+    """
+
+    def __init__(self, model: "Model", backend: LstmBackend, normalise: bool = True) -> None:
         self.backend = backend
-        self.arrays = model.arrays
+        self.parameters = model.arrays
         self.normalise = normalise
         self.architecture = model.settings.architecture
-        self.layers = [self._layer(n, size) for n, size in enumerate(self.architecture.layers)]
-        self.softmaxes = {
-            f: backend.softmax(self.arrays[f"outputs.{f}.weight"], self.arrays[f"outputs.{f}.bias"])
-            for f in self.architecture.outputs
-        }
-
-    def _layer(self, number: int, size: int) -> Layer:
-        def array(name: str) -> Floats:
-            return self.arrays[f"layers.{number}.{name}_l0"]
-
-        topic_size = self.architecture.topic_size(number)
-        cut = array("weight_ih").shape[1] - topic_size
-        biases = np.zeros((4 * size, 1 + self.architecture.topic_size(0)), np.float32)
-        biases[:, 0] = array("bias_ih") + array("bias_hh")
-        biases[:, 1 : 1 + topic_size] = array("weight_ih")[:, cut:]
-        matrix = self.backend.matrix
-        return Layer(
-            size, matrix(array("weight_ih")[:, :cut]), matrix(array("weight_hh")), matrix(biases)
-        )
+        self.layers = [
+            self._prepare_layer(index, size) for index, size in enumerate(self.architecture.layers)
+        ]
+        self.output_layers = {}
+        for factor in self.architecture.outputs:
+            weights = self.parameters[f"outputs.{factor}.weight"]
+            biases = self.parameters[f"outputs.{factor}.bias"]
+            self.output_layers[factor] = backend.prepare_output_layer(weights, biases)
 
     def log_probabilities(
-        self, tokens: Tokens, classes: Mapping[str, Ints], topics: Topics | None = None
+        self, tokens: Tokens, classes: Mapping[str, Ints], topics: SentenceTopics | None = None
     ) -> Floats:
-        """(sentences, output factors). `classes` holds, by factor, the class of each word."""
-        backend = self.backend
-        symbols = self._symbols(classes)
+        """Score sentences, each with its end of sentence.
 
-        def score(rows: slice) -> Floats:
+        Args:
+            tokens: The sentences.
+            classes: By factor, the class id of each distinct word.
+            topics: The sentences' topics, if the model has a topic input.
+
+        Returns:
+            Natural log-probabilities, with the shape (sentences, output factors).
+        """
+        backend = self.backend
+        symbols = self._make_symbols(classes)
+
+        def score_batch(rows: slice) -> Floats:
             roots = None
             root_inputs: Floats = np.ones((1, 1), np.float32)
             if topics:
-                distinct, roots = np.unique(topics.of_sentences[rows], return_inverse=True)
-                root_inputs = self._topic_inputs(topics, distinct)
+                topic_ids, roots = np.unique(topics.ids[rows], return_inverse=True)
+                root_inputs = self._project_topics(topics, topic_ids)
             reverse = self.architecture.reverse
-            tree = backend.tree(tokens.take(rows), symbols.of_words, roots, reverse)
-            widest = rows.stop - rows.start
-            return tree.path_sums(self._edge_scores(tree, symbols, root_inputs, widest))
+            tree = backend.build_tree(tokens.take(rows), symbols.of_words, roots, reverse)
+            max_nodes = rows.stop - rows.start
+            return tree.path_sums(self._score_edges(tree, symbols, root_inputs, max_nodes))
 
-        parts = backend.batches(tokens.offsets, sum(self.architecture.layers))
-        scores = np.empty((len(tokens), len(self.softmaxes)))
+        batches = backend.split_batches(tokens.offsets, sum(self.architecture.layers))
+        log_probs = np.empty((len(tokens), len(self.output_layers)))
         with progress("scoring", len(tokens), " hypotheses") as bar:
-            for rows, part_scores in zip(parts, backend.map(score, parts), strict=True):
-                scores[rows] = part_scores
-                bar.update(len(part_scores))
-        return scores
+            results = backend.map(score_batch, batches)
+            for rows, batch_log_probs in zip(batches, results, strict=True):
+                log_probs[rows] = batch_log_probs
+                bar.update(len(batch_log_probs))
+        return log_probs
 
-    def _topic_inputs(self, topics: Topics, numbers: Ints) -> Floats:
-        """For each of these topics, a 1 and its projected vector."""
-        projection = self.arrays["topic.weight"]
-        size, dimensions = projection.shape
-        inputs = np.ones((len(numbers), 1 + size), np.float32)
-        for part in blocks(len(numbers), max(1, TOPIC_BLOCK_VALUES // dimensions)):
-            # BLAS would round a row differently in another batch.
-            inputs[part, 1:] = np.einsum("rd,sd->rs", topics.vectors(numbers[part]), projection)
-        return inputs
+    def _prepare_layer(self, index: int, size: int) -> BackendLstmLayer:
+        """The topic is the same at every step, so its weights are moved to the biases."""
 
-    def _symbols(self, classes: Mapping[str, Ints]) -> Symbols:
-        backend = self.backend
-        by_word = {factor: np.append(END, classes[factor]) for factor in self.architecture.factors}
-        numbers = np.zeros(1, np.int64)
-        for column in by_word.values():  # far quicker than np.unique over rows
-            keys = numbers * (column.max() + 1) + column
-            _, examples, numbers = np.unique(keys, return_index=True, return_inverse=True)
-        embeddings = [
-            self.arrays[f"embeddings.{factor}.weight"][by_word[factor][examples]]
-            for factor in self.architecture.inputs
-        ]
-        return Symbols(
-            backend.put(numbers[1:].astype(np.int32)),
-            backend.product(backend.put(np.hstack(embeddings)), self.layers[0].input_matrix),
-            {factor: backend.put(by_word[factor][examples]) for factor in self.softmaxes},
+        def parameter(name: str) -> Floats:
+            return self.parameters[f"layers.{index}.{name}_l0"]
+
+        input_weights = parameter("weight_ih")
+        topic_size = self.architecture.topic_size(index)
+        input_size = input_weights.shape[1] - topic_size
+        bias_weights = np.zeros((4 * size, 1 + self.architecture.topic_size(0)), np.float32)
+        bias_weights[:, 0] = parameter("bias_ih") + parameter("bias_hh")
+        bias_weights[:, 1 : 1 + topic_size] = input_weights[:, input_size:]
+        return BackendLstmLayer(
+            size=size,
+            input_matrix=self.backend.prepare_matrix(input_weights[:, :input_size]),
+            recurrent_matrix=self.backend.prepare_matrix(parameter("weight_hh")),
+            bias_matrix=self.backend.prepare_matrix(bias_weights),
         )
 
-    def _edge_scores(self, tree: Tree, symbols: Symbols, root_inputs: Floats, widest: int) -> Array:
-        """(edges, output factors). No depth has more than `widest` nodes."""
+    def _project_topics(self, topics: SentenceTopics, topic_ids: Ints) -> Floats:
+        """Return a row for each of these topics: a 1, and then its projected vector."""
+        projection = self.parameters["topic.weight"]
+        size, dimensions = projection.shape
+        inputs = np.ones((len(topic_ids), 1 + size), np.float32)
+        for rows in blocks(len(topic_ids), max(1, TOPIC_BLOCK_VALUES // dimensions)):
+            # BLAS would round a row differently in another batch.
+            inputs[rows, 1:] = np.einsum(
+                "rd,sd->rs", topics.get_vectors(topic_ids[rows]), projection
+            )
+        return inputs
+
+    def _make_symbols(self, classes: Mapping[str, Ints]) -> EdgeSymbols:
+        """Number the distinct combinations of classes. The sentence boundary's is END."""
+        backend = self.backend
+        word_classes = {
+            factor: np.append(END, classes[factor]) for factor in self.architecture.factors
+        }
+        symbol_ids = np.zeros(1, np.int64)
+        for class_ids in word_classes.values():  # far quicker than np.unique over rows
+            keys = symbol_ids * (class_ids.max() + 1) + class_ids
+            _, first_words, symbol_ids = np.unique(keys, return_index=True, return_inverse=True)
+        symbol_classes = {factor: ids[first_words] for factor, ids in word_classes.items()}
+
+        embeddings = [
+            self.parameters[f"embeddings.{factor}.weight"][symbol_classes[factor]]
+            for factor in self.architecture.inputs
+        ]
+        first_layer_inputs = backend.to_device(np.hstack(embeddings))
+        output_classes = {
+            factor: backend.to_device(symbol_classes[factor]) for factor in self.output_layers
+        }
+        return EdgeSymbols(
+            of_words=backend.to_device(symbol_ids[1:].astype(np.int32)),
+            gate_inputs=backend.linear(first_layer_inputs, self.layers[0].input_matrix),
+            classes=output_classes,
+        )
+
+    def _score_edges(
+        self, tree: Tree, symbols: EdgeSymbols, root_inputs: Floats, max_nodes: int
+    ) -> Array:
+        """Return log-probabilities as (edges, output factors). No depth exceeds `max_nodes`."""
         backend = self.backend
         root_count = len(root_inputs)
-        on_device = backend.put(root_inputs)
-        biases = [backend.product(on_device, layer.bias_matrix) for layer in self.layers]
-        states = [(backend.zeros(root_count, layer.size),) * 2 for layer in self.layers]
-        targets = {factor: table[tree.symbols] for factor, table in symbols.classes.items()}
-        scores = backend.zeros(len(tree.parents), len(self.softmaxes))
-        in_order = backend.arange(widest)
-        node_parents = node_roots = in_order[:root_count]
+        device_root_inputs = backend.to_device(root_inputs)
+        biases = [backend.linear(device_root_inputs, layer.bias_matrix) for layer in self.layers]
+        hidden = [backend.zeros(root_count, layer.size) for layer in self.layers]
+        cells = list(hidden)  # no step writes in place, so both can start from the same zeros
+        targets = {factor: classes[tree.symbols] for factor, classes in symbols.classes.items()}
+        log_probs = backend.zeros(len(tree.parents), len(self.output_layers))
+
+        # The nodes of the first depth are the roots, which read the sentence boundary.
+        node_ids = backend.arange(max_nodes)
+        node_parents = node_ids[:root_count]
+        node_roots = node_ids[:root_count]
         node_symbols = node_roots * 0 + END
-        for edges, onward in tree.levels():
-            inputs = symbols.gates
-            rows = node_symbols
-            for number, layer in enumerate(self.layers):
-                if number:
-                    inputs = backend.product(states[number - 1][0], layer.input_matrix)
-                    rows = in_order[: len(inputs)]
-                hidden, cells = states[number]
-                recurrent = backend.product(hidden, layer.recurrent_matrix)
-                terms = (inputs, rows, biases[number], node_roots, recurrent, node_parents)
-                states[number] = backend.cell(terms, cells)
-            top = states[-1][0]
-            sources = tree.parents[edges]
-            for column, (factor, softmax) in enumerate(self.softmaxes.items()):
-                logits = backend.logits(top, sources, softmax, targets[factor][edges])
+        for edges, continuing_edges in tree.levels():
+            inputs = symbols.gate_inputs
+            input_rows = node_symbols
+            for index, layer in enumerate(self.layers):
+                if index > 0:
+                    inputs = backend.linear(hidden[index - 1], layer.input_matrix)
+                    input_rows = node_ids[: len(inputs)]
+                recurrent = backend.linear(hidden[index], layer.recurrent_matrix)
+                terms = (inputs, input_rows, biases[index], node_roots, recurrent, node_parents)
+                hidden[index], cells[index] = backend.lstm_cell(terms, cells[index])
+
+            edge_nodes = tree.parents[edges]
+            for column, (factor, output_layer) in enumerate(self.output_layers.items()):
+                edge_classes = targets[factor][edges]
+                scores = backend.logits(hidden[-1], edge_nodes, output_layer, edge_classes)
                 if self.normalise:
-                    logits -= backend.normalisers(top, softmax)[sources]
-                scores[edges, column] = logits
-            node_parents = tree.parents[onward]
-            node_symbols = tree.symbols[onward]
+                    scores -= backend.log_normalisers(hidden[-1], output_layer)[edge_nodes]
+                log_probs[edges, column] = scores
+
+            node_parents = tree.parents[continuing_edges]
+            node_symbols = tree.symbols[continuing_edges]
             node_roots = node_roots[node_parents]
-        return scores
+        return log_probs

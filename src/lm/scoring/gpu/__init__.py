@@ -1,1 +1,1 @@
-"""Scoring on a GPU: fused Triton kernels, over a plain torch path that checks them."""
+"""Scoring on a GPU: fused Triton kernels, and a plain torch backend that checks them."""

@@ -16,7 +16,7 @@ def _tanh(x):
 
 
 @triton.jit
-def _gate(inputs, biases, recurrent, column, mask):
+def _preactivation(inputs, biases, recurrent, column, mask):
     total = tl.load(inputs + column, mask, 0.0).to(tl.float32)
     total += tl.load(biases + column, mask, 0.0).to(tl.float32)
     return total + tl.load(recurrent + column, mask, 0.0).to(tl.float32)
@@ -39,7 +39,12 @@ def lstm_cell(
     gate_width: tl.constexpr,
     block: tl.constexpr,
 ):
-    """The gathers and the whole cell in one pass. Hidden states are padded to `width` with 0."""
+    """Run the gathers and the LSTM cell of `count` nodes in one pass.
+
+    The first seven arguments are those of `LstmBackend.lstm_cell`. The layer has `size` units, and
+    a row of gates has `gate_width` values. Each program writes `block` units of `new_cells` and of
+    `new_hidden`, whose rows are padded with zeros to `width`.
+    """
     flat = tl.program_id(0).to(tl.int64) * block + tl.arange(0, block)
     node = flat // width
     unit = flat % width
@@ -49,10 +54,10 @@ def lstm_cell(
     inputs += tl.load(rows + node, is_node, 0) * gate_width
     biases += tl.load(roots + node, is_node, 0) * gate_width
     recurrent += parent * gate_width
-    input_gate = tl.sigmoid(_gate(inputs, biases, recurrent, unit, is_unit))
-    forget_gate = tl.sigmoid(_gate(inputs, biases, recurrent, unit + size, is_unit))
-    candidate = _tanh(_gate(inputs, biases, recurrent, unit + 2 * size, is_unit))
-    output_gate = tl.sigmoid(_gate(inputs, biases, recurrent, unit + 3 * size, is_unit))
+    input_gate = tl.sigmoid(_preactivation(inputs, biases, recurrent, unit, is_unit))
+    forget_gate = tl.sigmoid(_preactivation(inputs, biases, recurrent, unit + size, is_unit))
+    candidate = _tanh(_preactivation(inputs, biases, recurrent, unit + 2 * size, is_unit))
+    output_gate = tl.sigmoid(_preactivation(inputs, biases, recurrent, unit + 3 * size, is_unit))
     cell = forget_gate * tl.load(cells + parent * size + unit, is_unit, 0.0)
     cell += input_gate * candidate
     hidden = tl.where(is_unit, output_gate * _tanh(cell), 0.0)
@@ -73,7 +78,11 @@ def edge_logits(
     block: tl.constexpr,
     depth: tl.constexpr,
 ):
-    """The logit of classes[i] in the state hidden[rows[i]]."""
+    """Write the logit of classes[i] in the state hidden[rows[i]] to out[i], for i below `count`.
+
+    Rows of `hidden` and `weights` have `width` values. Each program handles `block` edges, and
+    reads `depth` values of each row at a time.
+    """
     edges = tl.program_id(0).to(tl.int64) * block + tl.arange(0, block)
     is_edge = edges < count
     row = tl.load(rows + edges, is_edge, 0)
@@ -103,7 +112,9 @@ def log_normalisers(
     k1: tl.constexpr,
     k2: tl.constexpr,
 ):
-    """Each state's log-sum-exp. No logit is ever written to memory.
+    """Write the log-sum-exp of each of `count` hidden states to `out`, storing no logit.
+
+    `weights` has `class_count` rows of `width` values. `NormaliserTiles` describes the tile sizes.
 
     If k0 + k1 + k2 is the width, the states are loaded once, as tiles of those sizes. Wider ones
     are read again for each tile of classes, k0 values at a time. The classes fill whole tiles.
@@ -117,10 +128,10 @@ def log_normalisers(
         x1 = tl.load(x + k0 + tl.arange(0, k1)[None, :], is_row, 0.0)
     if k2:
         x2 = tl.load(x + k0 + k1 + tl.arange(0, k2)[None, :], is_row, 0.0)
-    top = tl.full((tile_rows,), -1e30, tl.float32)
-    total = tl.zeros((tile_rows,), tl.float32)
-    for first in range(0, class_count, tile_classes):
-        classes = first + tl.arange(0, tile_classes)
+    running_max = tl.full((tile_rows,), -1e30, tl.float32)
+    running_sum = tl.zeros((tile_rows,), tl.float32)
+    for first_class in range(0, class_count, tile_classes):
+        classes = first_class + tl.arange(0, tile_classes)
         w = weights + classes[None, :].to(tl.int64) * width
         if k0 + k1 + k2 == width:
             logits = tl.dot(x0, tl.load(w + tl.arange(0, k0)[:, None]))
@@ -128,14 +139,14 @@ def log_normalisers(
             logits = tl.zeros((tile_rows, tile_classes), tl.float32)
             for start in range(0, width, k0):
                 k = start + tl.arange(0, k0)
-                part = tl.load(x + k[None, :], is_row, 0.0)
-                logits = tl.dot(part, tl.load(w + k[:, None]), logits)
+                x_tile = tl.load(x + k[None, :], is_row, 0.0)
+                logits = tl.dot(x_tile, tl.load(w + k[:, None]), logits)
         if k1:
             logits = tl.dot(x1, tl.load(w + k0 + tl.arange(0, k1)[:, None]), logits)
         if k2:
             logits = tl.dot(x2, tl.load(w + k0 + k1 + tl.arange(0, k2)[:, None]), logits)
         logits += tl.load(biases + classes)[None, :]
-        new_top = tl.maximum(top, tl.max(logits, 1))
-        total = total * tl.exp2(top - new_top) + tl.sum(tl.exp2(logits - new_top[:, None]), 1)
-        top = new_top
-    tl.store(out + rows, (top + tl.log2(total)) * LN2, rows < count)
+        new_max = tl.maximum(running_max, tl.max(logits, 1))
+        running_sum = running_sum * tl.exp2(running_max - new_max) + tl.sum(tl.exp2(logits - new_max[:, None]), 1)
+        running_max = new_max
+    tl.store(out + rows, (running_max + tl.log2(running_sum)) * LN2, rows < count)

@@ -1,4 +1,4 @@
-"""The normaliser's tile sizes, for a layer's width and a card's shared memory."""
+"""The normaliser kernel's tile sizes, for a layer's width and a card's shared memory."""
 
 from typing import NamedTuple
 
@@ -12,8 +12,18 @@ SPARE_BYTES = 4096  # for the biases and the reductions
 CHOICES = ((128, 128, 8, 3), (128, 64, 8, 3), (128, 32, 4, 3), (64, 32, 4, 3), (32, 32, 2, 2))
 
 
-class Tiles(NamedTuple):
-    """The normaliser kernel's constants and launch options, under its own names."""
+class NormaliserTiles(NamedTuple):
+    """The normaliser kernel's constants and launch options, under its own names.
+
+    Attributes:
+        tile_rows: The hidden states that one program handles.
+        tile_classes: The classes whose logits it computes at a time.
+        num_warps: Triton's warps for one program.
+        num_stages: Triton's pipeline stages.
+        k0: The largest power of two in the width, or the depth at which a wide state is streamed.
+        k1: The width's second power of two, or 0.
+        k2: The width's third power of two, or 0.
+    """
 
     tile_rows: int
     tile_classes: int
@@ -25,22 +35,30 @@ class Tiles(NamedTuple):
 
 
 def padded_width(size: int) -> int:
-    """The least width for `size` values that the tensor cores and the normaliser can tile."""
-    multiple = 16 if size <= MAX_RESIDENT_WIDTH else STREAMED_DEPTH
-    width = size + -size % multiple
-    return width + 16 if multiple == 16 and width.bit_count() > 3 else width
+    """Return the least width for `size` values that the tensor cores and the kernel can tile."""
+    if size > MAX_RESIDENT_WIDTH:
+        return size + -size % STREAMED_DEPTH
+    width = size + -size % 16
+    if width.bit_count() > 3:  # the kernel holds a state as at most three powers of two
+        width += 16
+    return width
 
 
-def choose_tiles(width: int, shared_bytes: int) -> Tiles:
-    """The largest tiles that fit, for a padded width and the shared memory of one block."""
+def choose_tiles(width: int, shared_bytes: int) -> NormaliserTiles:
+    """Return the largest tiles for a padded `width` that fit in one block's `shared_bytes`."""
     is_resident = width <= MAX_RESIDENT_WIDTH
-    powers = [1 << bit for bit in reversed(range(width.bit_length())) if width >> bit & 1]
-    k0, k1, k2, *_ = [*powers, 0, 0] if is_resident else [STREAMED_DEPTH, 0, 0]
+    if is_resident:
+        powers = [1 << bit for bit in range(width.bit_length())]
+        depths = [power for power in reversed(powers) if width & power]
+    else:
+        depths = [STREAMED_DEPTH]
+    k0, k1, k2 = (depths + [0, 0])[:3]
+
     for rows, classes, warps, stages in CHOICES:
         if is_resident:
-            values = (rows + stages * classes) * width
+            value_count = (rows + stages * classes) * width
         else:
-            values = stages * (rows + classes) * STREAMED_DEPTH
-        if values * HALF_BYTES + SPARE_BYTES <= shared_bytes:
-            return Tiles(rows, classes, warps, stages, k0, k1, k2)
+            value_count = stages * (rows + classes) * STREAMED_DEPTH
+        if value_count * HALF_BYTES + SPARE_BYTES <= shared_bytes:
+            return NormaliserTiles(rows, classes, warps, stages, k0, k1, k2)
     raise RuntimeError(f"{shared_bytes:,} bytes of shared memory are too few")
