@@ -15,7 +15,16 @@ if TYPE_CHECKING:
 
 
 class Network(nn.Module):
-    """The input factors' embeddings are joined; each output factor has its own softmax."""
+    """An LSTM over the concatenated embeddings of the input factors.
+
+    Each output factor has its own output layer in `outputs`, which the caller applies.
+
+    Args:
+        architecture: The factors and the sizes.
+        lexicon: It gives each factor's number of classes.
+        topic_dimensions: The size of a topic vector, if the architecture takes one.
+        dropout: The dropout probability of the embeddings and of the last layer's outputs.
+    """
 
     def __init__(
         self,
@@ -25,20 +34,30 @@ class Network(nn.Module):
         dropout: float = 0,
     ) -> None:
         super().__init__()
-        self.architecture, self.dropout = architecture, dropout
-        widths = {factor: architecture.embedding_size(factor) for factor in architecture.inputs}
-        self.embeddings = nn.ModuleDict(
-            {factor: nn.Embedding(lexicon.size(factor), width) for factor, width in widths.items()}
-        )
-        sizes = [sum(widths.values()), *architecture.layers]
-        self.layers = nn.ModuleList(
-            Lstm(sizes[n] + architecture.topic_size(n), size) for n, size in enumerate(sizes[1:])
-        )
-        self.outputs = nn.ModuleDict(
-            {factor: nn.Linear(sizes[-1], lexicon.size(factor)) for factor in architecture.outputs}
-        )
+        self.architecture = architecture
+        self.dropout = dropout
+
+        self.embeddings = nn.ModuleDict()
+        input_size = 0
+        for factor in architecture.inputs:
+            embedding_size = architecture.embedding_size(factor)
+            self.embeddings[factor] = nn.Embedding(lexicon.size(factor), embedding_size)
+            input_size += embedding_size
+
+        self.layers = nn.ModuleList()
+        for number, hidden_size in enumerate(architecture.layers):
+            self.layers.append(Lstm(input_size + architecture.topic_size(number), hidden_size))
+            input_size = hidden_size
+
+        self.outputs = nn.ModuleDict()
+        for factor in architecture.outputs:
+            self.outputs[factor] = nn.Linear(input_size, lexicon.size(factor))
+
         if architecture.topic:
             self.topic = nn.Linear(topic_dimensions, architecture.factor_embedding, bias=False)
+        self._initialise_weights()
+
+    def _initialise_weights(self) -> None:
         for weight in self.embeddings.parameters():
             nn.init.normal_(weight, std=0.1)
         with torch.no_grad():  # at torch's own scale, little of the input reaches the top at first
@@ -47,23 +66,34 @@ class Network(nn.Module):
 
     @classmethod
     def from_model(cls, model: "Model") -> "Network":
+        """Return the network of a stored `model`, on the CPU and in evaluation mode."""
         index = model.settings.index
-        network = cls(model.settings.architecture, model.lexicon, index.dimensions if index else 0)
-        network.load_state_dict({name: torch.tensor(a) for name, a in model.arrays.items()})
+        topic_dimensions = index.dimensions if index else 0
+        network = cls(model.settings.architecture, model.lexicon, topic_dimensions)
+        network.load_state_dict({name: torch.tensor(array) for name, array in model.arrays.items()})
         return network.eval()
 
     def forward(self, inputs: Mapping[str, Tensor], topics: Tensor | None = None) -> Tensor:
-        """From classes (time, batch) and topics (batch, size) to states (time, batch, size)."""
+        """Run the LSTM over a batch of sentences.
+
+        Args:
+            inputs: Each input factor's class ids, as (time, batch).
+            topics: Each sentence's topic vector, as (batch, size), if the architecture takes one.
+
+        Returns:
+            The last layer's hidden states, as (time, batch, size).
+        """
         x = torch.cat([embed(inputs[factor]) for factor, embed in self.embeddings.items()], -1)
-        x = self._drop(x)
+        x = self._variational_dropout(x)
         for number, layer in enumerate(self.layers):
             if self.architecture.topic_size(number):
-                x = torch.cat([x, self.topic(topics).to(x.dtype).expand(len(x), -1, -1)], -1)
+                topic_input = self.topic(topics).to(x.dtype)
+                x = torch.cat([x, topic_input.expand(len(x), -1, -1)], -1)
             x, _ = layer(x)
-        return self._drop(x)
+        return self._variational_dropout(x)
 
-    def _drop(self, x: Tensor) -> Tensor:
-        """One mask per sentence, not per word (Gal and Ghahramani 2016)."""
+    def _variational_dropout(self, x: Tensor) -> Tensor:
+        """Use one mask per sentence, not per word (Gal and Ghahramani 2016)."""
         if not (self.training and self.dropout):
             return x
         return x * nn.functional.dropout(torch.ones_like(x[:1]), self.dropout)

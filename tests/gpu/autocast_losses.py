@@ -14,7 +14,7 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from rescoring.neural import trainer as loop
+from rescoring.neural.trainer import Trainer
 from tests.gpu import trainings
 
 aten = torch.ops.aten
@@ -26,34 +26,35 @@ class StrictTypes(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.seen = set()
+        self.seen_dtypes = set()
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         if operator.overloadpacket in PRODUCTS:
-            floats = {a.dtype for a in args if torch.is_tensor(a) and a.is_floating_point()}
-            assert len(floats) == 1, f"{operator} mixes {floats}"
-            self.seen |= floats
+            tensors = filter(torch.is_tensor, args)
+            dtypes = {tensor.dtype for tensor in tensors if tensor.is_floating_point()}
+            assert len(dtypes) == 1, f"{operator} mixes {dtypes}"
+            self.seen_dtypes |= dtypes
         return operator(*args, **(kwargs or {}))
 
 
-class Captured(Exception):
-    pass
+class TrainerCaptured(Exception):
+    """Stops a training before its first step. Its argument is the trainer."""
 
 
-def trainer_of(train):
-    """A real trainer on the CPU, stopped before its first step."""
+def capture_trainer(train):
+    """Return the real trainer that calling `train` sets up, before its first step."""
 
     def stop(trainer):
-        raise Captured(trainer)
+        raise TrainerCaptured(trainer)
 
     try:
-        with mock.patch.object(loop.Trainer, "run", stop):
+        with mock.patch.object(Trainer, "run", stop):
             train()
-    except Captured as captured:
+    except TrainerCaptured as captured:
         return captured.args[0]
 
 
-def on_cuda(tensor):
+def fake_cuda_like(tensor):
     return torch.empty(tensor.shape, dtype=tensor.dtype, device="cuda")
 
 
@@ -61,36 +62,40 @@ def move_to_cuda(trainer):
     task = trainer.task
     for module in trainer.module.modules():
         for name, weight in list(module.named_parameters(recurse=False)):
-            setattr(module, name, torch.nn.Parameter(on_cuda(weight)))
+            setattr(module, name, torch.nn.Parameter(fake_cuda_like(weight)))
         for name, buffer in list(module.named_buffers(recurse=False)):
-            setattr(module, name, on_cuda(buffer))
+            setattr(module, name, fake_cuda_like(buffer))
     if hasattr(task, "classes"):
         task.device = torch.device("cuda")
-        task.classes = {factor: on_cuda(table) for factor, table in task.classes.items()}
+        task.classes = {factor: fake_cuda_like(table) for factor, table in task.classes.items()}
         for softmax in task.softmaxes.values():
-            softmax.chances, softmax.ends = on_cuda(softmax.chances), on_cuda(softmax.ends)
-    trainer.step.device, trainer.step.is_mixed = torch.device("cuda"), True
+            softmax.inclusion_probs = fake_cuda_like(softmax.inclusion_probs)
+            softmax.cumulative_probs = fake_cuda_like(softmax.cumulative_probs)
+    trainer.step.device = torch.device("cuda")
+    trainer.step.mixed_precision = True
 
 
-def check(name, train):
-    trainer = trainer_of(train)
-    batch = trainer.task.batch(trainer.task.batches(np.random.default_rng(0))[0])
+def check_losses(train):
+    trainer = capture_trainer(train)
+    rows = trainer.task.batches(np.random.default_rng(0))[0]
+    batch = trainer.task.batch(rows)
     with (
         FakeTensorMode(),
-        StrictTypes() as types,
+        StrictTypes() as strict_types,
         torch.autograd.set_multithreading_enabled(False),
         mock.patch("torch.cuda.amp.common.amp_definitely_not_available", lambda: False),
         mock.patch("torch.cuda.is_bf16_supported", lambda: True),
         mock.patch("torch.backends.cudnn.is_acceptable", lambda tensor: False),
     ):
         move_to_cuda(trainer)
-        for loss, inputs in batch.items():
-            trainer.step.backward(loss, *map(on_cuda, inputs))
-    assert torch.bfloat16 in types.seen and torch.float16 not in types.seen
+        for loss_name, inputs in batch.items():
+            trainer.step.backward(loss_name, *map(fake_cuda_like, inputs))
+    assert torch.bfloat16 in strict_types.seen_dtypes
+    assert torch.float16 not in strict_types.seen_dtypes
     assert all(weight.grad.dtype == torch.float32 for weight in trainer.module.parameters())
-    print(name)
 
 
 if __name__ == "__main__":
     for name, train in trainings.ALL.items():
-        check(name, partial(train, Path(sys.argv[1]), Path(name)))
+        check_losses(partial(train, Path(sys.argv[1]), Path(name)))
+        print(name)

@@ -10,7 +10,7 @@ from rescoring.neural.packed_linear import can_pack, pack_products
 
 
 @pytest.fixture(autouse=True)
-def unchecked_operators():
+def forget_operator_check():
     can_pack.cache_clear()
     yield
     can_pack.cache_clear()
@@ -32,23 +32,23 @@ def test_packed_layers_give_the_same_products():
     assert can_pack(torch.float32) == torch.backends.mkldnn.is_available()
 
 
-def removed(*arguments):
+def missing_operator(*arguments):
     raise AttributeError("no such operator")
 
 
-def without_bias(x, weight, bias, *options):
+def linear_without_bias(x, weight, bias, *options):
     return x @ weight.to_dense().T
 
 
 @pytest.mark.parametrize(
     ("operator", "replacement"),
     [
-        ("_reorder_linear_weight", removed),
+        ("_reorder_linear_weight", missing_operator),
         ("_linear_pointwise", lambda x, weight: x),
-        ("_linear_pointwise", without_bias),
+        ("_linear_pointwise", linear_without_bias),
     ],
 )
-def test_an_operator_that_has_changed_is_not_used(operator, replacement, monkeypatch):
+def test_a_changed_private_operator_falls_back_to_torchs_linear(operator, replacement, monkeypatch):
     monkeypatch.setattr(torch.ops.mkldnn, operator, replacement, raising=False)
     assert_packing_changes_nothing()
     assert not can_pack(torch.float32)

@@ -1,3 +1,5 @@
+"""Training the LSTM language model, on a toy language whose perplexity is known."""
+
 import math
 import subprocess
 import sys
@@ -6,12 +8,14 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 
 from lm.model import Model
 from lm.settings import PRESETS
-from lm.training.softmax import SampledSoftmax, exact_softmax
-from rescoring.neural import trainer as loop
+from lm.training.softmax import SampledSoftmax, full_softmax
+from rescoring.neural.checkpoint import TrainingCheckpoint
+from rescoring.neural.trainer import Trainer
 from tests.helpers import same_weights, write
 from wikirescore import Architecture, InputError, Training, train_lm
 
@@ -28,7 +32,7 @@ def train(toy, out="lm", **training):
     )
 
 
-def test_perplexity_nears_the_languages_own(toy):
+def test_perplexity_nears_the_true_perplexity(toy):
     perplexity = Model.load(toy / "lm").settings.best.perplexity
     assert perplexity["word"] == pytest.approx(TRUE_PERPLEXITY, rel=0.06)
     assert perplexity["category"] < 1.05
@@ -37,28 +41,25 @@ def test_perplexity_nears_the_languages_own(toy):
 def test_the_papers_preset_learns(toy):
     architecture, training = PRESETS["paper"]
     training = msgspec.structs.replace(training, epochs=8, batch_words=128)
-    assert (
-        train_lm(toy / "text", "lm", architecture=architecture, training=training).best.perplexity[
-            "word"
-        ]
-        < 1.3 * TRUE_PERPLEXITY
-    )
+    settings = train_lm(toy / "text", "lm", architecture=architecture, training=training)
+    assert settings.best.perplexity["word"] < 1.3 * TRUE_PERPLEXITY
 
 
 def test_a_resumed_run_equals_an_unbroken_one_and_seeds_differ(toy, device, monkeypatch):
     settings = {"batch_words": 400, "samples": 20, "dropout": 0.1}
     train(toy, "unbroken", **settings)
     train(toy, "other", seed=2, **settings)
-    steps, step = [], loop.Trainer._step
+    steps = []
+    original_step = Trainer._step
 
-    def breaking(trainer, rows):
+    def interrupted_step(trainer, rows):
         steps.append(trainer.position.step)
         if len(steps) == 30:
             raise KeyboardInterrupt
-        step(trainer, rows)
+        original_step(trainer, rows)
 
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop.Trainer, "_step", breaking)
+    monkeypatch.setattr("rescoring.neural.trainer.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(Trainer, "_step", interrupted_step)
     with pytest.raises(KeyboardInterrupt):
         train(toy, **settings)
     assert not Path("lm").exists()
@@ -90,36 +91,53 @@ def test_two_processes_under_torchrun(toy, device):
         "127.0.0.1",
     ]
     options = ["--out", "lm", "--layers", "16,16", "--epochs", "3", "--device", device.name]
-    done = subprocess.run(
+    process = subprocess.run(
         [*launch, "-m", "wikirescore", "train-lm", toy / "text", *options],
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.count("word perplexity") == 1
+    assert process.returncode == 0, process.stderr
+    assert process.stdout.count("word perplexity") == 1
     assert Model.load("lm").settings.best.perplexity["word"] == pytest.approx(
         TRUE_PERPLEXITY, rel=0.1
     )
 
 
+def test_a_checkpoint_keeps_its_stored_keys():
+    state_json = b'{"step":3,"history":[{"epoch":0.5,"perplexity":{"word":9.0}}]}'
+    stored = safetensors.torch.save(
+        {
+            "now/layer.weight": torch.tensor(1.0),
+            "best/layer.weight": torch.tensor(2.0),
+            "position/": torch.tensor(list(state_json), dtype=torch.uint8),
+            "0/exp_avg": torch.tensor(4.0),
+        }
+    )
+    checkpoint = TrainingCheckpoint.from_bytes(stored)
+    assert checkpoint.state.step == 3
+    assert checkpoint.weights == {"layer.weight": 1}
+    assert checkpoint.best_weights == {"layer.weight": 2}
+    assert checkpoint.optimiser_state == {0: {"exp_avg": 4}}
+    assert checkpoint.to_bytes() == stored
+
+
 def test_the_sampled_normaliser_and_its_gradient_are_right_on_average():
     torch.manual_seed(0)
-    layer, hidden, targets = (
-        torch.nn.Linear(5, 200),
-        torch.randn(6, 5, requires_grad=True),
-        torch.tensor([0, 1, 50, 199, 199, 7]),
-    )
+    layer = torch.nn.Linear(5, 200)
+    hidden = torch.randn(6, 5, requires_grad=True)
+    targets = torch.tensor([0, 1, 50, 199, 199, 7])
     sampled = SampledSoftmax(10_000 // np.arange(1, 201), 40, torch.device("cpu"))
 
-    def sums_and_gradient(softmax):
-        losses, normalisers = softmax(layer, hidden, targets)
-        logits = normalisers - losses
-        gradient = torch.autograd.grad(normalisers.exp().sum() + 50 * logits.sum(), hidden)[0]
-        return torch.cat([normalisers.exp().detach(), gradient.flatten()])
+    def normalisers_and_gradient(softmax):
+        losses, log_normalisers = softmax(layer, hidden, targets)
+        target_logits = log_normalisers - losses
+        normalisers = log_normalisers.exp()
+        (gradient,) = torch.autograd.grad(normalisers.sum() + 50 * target_logits.sum(), hidden)
+        return torch.cat([normalisers.detach(), gradient.flatten()])
 
-    mean = torch.stack([sums_and_gradient(sampled) for _ in range(1500)]).mean(0)
-    assert not sampled.is_exact
-    torch.testing.assert_close(mean, sums_and_gradient(exact_softmax), rtol=0.02, atol=2)
+    mean = torch.stack([normalisers_and_gradient(sampled) for _ in range(1500)]).mean(0)
+    assert not sampled.uses_full_softmax
+    torch.testing.assert_close(mean, normalisers_and_gradient(full_softmax), rtol=0.02, atol=2)
 
 
 def test_text_as_editors_save_it_trains_the_same_model(toy, device):
@@ -135,11 +153,8 @@ def test_text_as_editors_save_it_trains_the_same_model(toy, device):
 def test_an_index_can_be_the_text(toy):
     train_lm(toy / "index", "lm", training=Training(epochs=1))
     classes = Model.load("lm").lexicon.rules.classes
-    assert {".", "feeds"} < set(classes["word"]) and sorted(classes["category"]) == [
-        "Animals",
-        "Cities",
-        "Tools",
-    ]
+    assert {".", "feeds"} < set(classes["word"])
+    assert sorted(classes["category"]) == ["Animals", "Cities", "Tools"]
 
 
 @pytest.mark.parametrize(

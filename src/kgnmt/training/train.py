@@ -2,94 +2,147 @@
 
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
 
 from kgnmt.model import MODEL, Model, ModelSettings
+from kgnmt.network.parts import Embedding
 from kgnmt.network.routes import TRANSLATION, Network
 from kgnmt.settings import SIDES, Recipe, System
 from kgnmt.text.side import Side
 from kgnmt.training.constraint import RelationConstraint
 from kgnmt.training.dataset import Dataset, Pairs
 from kgnmt.training.prepare import Prepared, prepare
-from kgnmt.training.task import Tasks
+from kgnmt.training.task import TranslationTasks
 from rescoring.neural.distributed import ProcessGroup
-from rescoring.neural.trainer import Trainer, multiply_adds
+from rescoring.neural.trainer import SEED_LIMIT, Trainer, estimate_multiply_adds
 from rescoring.runtime.progress import log
 from rescoring.storage.folders import DamagedFileError, StoredFolder, digest
 from rescoring.storage.outputs import check_output_folder
-from rescoring.storage.staging import publish, workspace
+from rescoring.storage.staging import publish
 
 
 def train(
-    material: Dataset,
+    dataset: Dataset,
     out: Path,
     system: System,
     recipe: Recipe,
     device: str,
     overwrite: bool = False,
 ) -> ModelSettings:
-    """The same call resumes an interrupted run, and leaves a finished one as it is."""
-    recipe = recipe.for_text(len(material.training.target.ids))
-    job = digest([system, recipe, material.fingerprint(system)])
-    old = StoredFolder.if_sound(out, MODEL)
-    with suppress(DamagedFileError):
-        if old and old.settings(ModelSettings).job == job and old.is_whole():
-            log.info(f"{out}: already trained on the same data with the same settings")
-            return old.settings(ModelSettings)
+    """Train a translation system and store it.
+
+    The same call resumes an interrupted run, and leaves a finished one as it is.
+
+    Args:
+        dataset: The parallel text, and any graphs and word vectors.
+        out: The model's folder.
+        system: The kind of network, its units and its knowledge.
+        recipe: The sizes and the optimisation.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        overwrite: Whether a different model in `out` is deleted, and not just moved aside.
+
+    Returns:
+        The stored settings, with the validation perplexities.
+    """
+    word_count = len(dataset.training.target.ids)
+    recipe = recipe.for_text(word_count)
+    job = digest([system, recipe, dataset.fingerprint(system)])
+    finished_settings = _read_finished_settings(out, job)
+    if finished_settings:
+        log.info(f"{out}: already trained on the same data with the same settings")
+        return finished_settings
     check_output_folder(out, MODEL)
-    with (
-        ProcessGroup.joined(device) as team,
-        workspace(out, job) if team.leads else TemporaryDirectory() as where,
-    ):
-        prepared = {name: prepare(name, material, system, recipe) for name in SIDES}
-        source, target = (each.side for each in prepared.values())
-        reasons = [name for name, each in prepared.items() if each.questions]
-        torch.manual_seed(recipe.training.seed % (1 << 63))
+    with ProcessGroup.join(device) as process_group, process_group.work_folder(out, job) as folder:
+        prepared_sides = {name: prepare(name, dataset, system, recipe) for name in SIDES}
+        source = prepared_sides["source"].side
+        target = prepared_sides["target"].side
+        reasoning_sides = [name for name, prepared in prepared_sides.items() if prepared.questions]
+
+        torch.manual_seed(recipe.training.seed % SEED_LIMIT)
         dropout = recipe.training.dropout or 0
-        network = Network(system.network, recipe.size, source, target, reasons, dropout)
-        words = len(material.training.target.ids)
-        chosen = team.device(multiply_adds(network, words, recipe.training))
-        tasks = _tasks(network.to(chosen), material, prepared, recipe)
+        network = Network(system.network, recipe.size, source, target, reasoning_sides, dropout)
+        multiply_adds = estimate_multiply_adds(network, word_count, recipe.training)
+        chosen_device = process_group.choose_device(multiply_adds)
+        network.to(chosen_device)
+        for name, prepared in prepared_sides.items():
+            _load_pretrained_vectors(network.embedding(name), prepared)
+        tasks = _make_tasks(network, dataset, prepared_sides, recipe)
+        weight_count = sum(weight.numel() for weight in network.parameters())
         log.info(
-            f"{system.name}: {len(material.training):,} pairs; {len(source):,} source and "
-            f"{len(target):,} target units; {sum(w.numel() for w in network.parameters()):,} "
-            f"weights; {recipe.training.epochs} epoch(s) on {chosen}"
+            f"{system.name}: {len(dataset.training):,} pairs; {len(source):,} source and "
+            f"{len(target):,} target units; {weight_count:,} weights; "
+            f"{recipe.training.epochs} epoch(s) on {chosen_device}"
         )
-        checkpoint = Path(where, f"{team.size}.safetensors")
-        position = Trainer(tasks, tasks, recipe.training, checkpoint, team).run()
-        settings = ModelSettings(system, recipe, reasons, position.best, position.history, job)
-        if team.leads:
-            Path(where, "model").mkdir(exist_ok=True)
-            Model(settings, source, target, network).save(Path(where, "model"))
-            publish(Path(where, "model"), out, MODEL, overwrite)
+        state = Trainer(
+            module=tasks,
+            task=tasks,
+            settings=recipe.training,
+            checkpoint_path=folder / f"{process_group.world_size}.safetensors",
+            process_group=process_group,
+        ).run()
+
+        settings = ModelSettings(
+            system=system,
+            recipe=recipe,
+            reasons=reasoning_sides,
+            best=state.best,
+            history=state.history,
+            job=job,
+        )
+        if process_group.is_main:
+            model_folder = folder / "model"
+            model_folder.mkdir(exist_ok=True)
+            Model(settings, source, target, network).save(model_folder)
+            publish(model_folder, out, MODEL, overwrite)
     return settings
 
 
-def _tasks(
-    network: Network, material: Dataset, prepared: dict[str, Prepared], recipe: Recipe
-) -> Tasks:
-    def encoded(pairs: Pairs, source: Side, target: Side) -> Pairs:
-        targets = target.encode(pairs.target)
-        return Pairs(source.encode(pairs.source), targets.reversed() if recipe.reverse else targets)
+def _read_finished_settings(out: Path, job: str) -> ModelSettings | None:
+    """Return the settings in `out`, if it holds an undamaged model that `job` made."""
+    stored = StoredFolder.if_sound(out, MODEL)
+    if not stored:
+        return None
+    with suppress(DamagedFileError):
+        settings = stored.settings(ModelSettings)
+        if settings.job == job and stored.is_whole():
+            return settings
+    return None
 
-    sides = [each.side for each in prepared.values()]
-    pairs, constraints = {TRANSLATION: encoded(material.training, *sides)}, []
-    for name, each in prepared.items():
-        embedding = network.embedding(name)
-        if each.first_vectors:
-            first = torch.from_numpy(np.stack(list(each.first_vectors.values())))
-            embedding.weight.data[list(each.first_vectors)] = first.to(embedding.weight.device)
-        if each.entity_vectors is not None:
-            embedding.entities[1:] = torch.from_numpy(each.entity_vectors)
-        if each.questions:
-            pairs[name] = encoded(each.questions, each.side, each.side)
-        if each.constrained:
-            log.info(
-                f"the {name} text holds both ends of {len(each.constrained.triples):,} triples"
-            )
-            if len(each.constrained.triples):
-                constraints.append(RelationConstraint(each.constrained, each.side, embedding))
-    return Tasks(network, pairs, constraints, encoded(material.validation, *sides), recipe)
+
+def _load_pretrained_vectors(embedding: Embedding, prepared: Prepared) -> None:
+    if prepared.first_vectors:
+        unit_ids = list(prepared.first_vectors)
+        vectors = torch.from_numpy(np.stack(list(prepared.first_vectors.values())))
+        embedding.weight.data[unit_ids] = vectors.to(embedding.weight.device)
+    if prepared.entity_vectors is not None:
+        embedding.entities[1:] = torch.from_numpy(prepared.entity_vectors)
+
+
+def _make_tasks(
+    network: Network, dataset: Dataset, prepared_sides: dict[str, Prepared], recipe: Recipe
+) -> TranslationTasks:
+    source = prepared_sides["source"].side
+    target = prepared_sides["target"].side
+    pairs = {TRANSLATION: _encode_pairs(dataset.training, source, target, recipe.reverse)}
+    constraints = []
+    for name, prepared in prepared_sides.items():
+        side = prepared.side
+        if prepared.questions:
+            pairs[name] = _encode_pairs(prepared.questions, side, side, recipe.reverse)
+        if prepared.constrained:
+            triple_count = len(prepared.constrained.triples)
+            log.info(f"the {name} text holds both ends of {triple_count:,} triples")
+            if triple_count:
+                embedding = network.embedding(name)
+                constraints.append(RelationConstraint(prepared.constrained, side, embedding))
+    validation = _encode_pairs(dataset.validation, source, target, recipe.reverse)
+    return TranslationTasks(network, pairs, constraints, validation, recipe)
+
+
+def _encode_pairs(pairs: Pairs, source: Side, target: Side, reverse_targets: bool) -> Pairs:
+    targets = target.encode(pairs.target)
+    if reverse_targets:
+        targets = targets.reversed()
+    return Pairs(source.encode(pairs.source), targets)

@@ -1,5 +1,7 @@
 """A softmax whose normaliser is estimated from a sample of the classes."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -9,70 +11,117 @@ from rescoring.arrays import Ints
 # With fewer classes than this, the full softmax is quicker. On a GPU it is a few kernels, and the
 # sampled one is dozens.
 MIN_CLASSES_PER_SAMPLE = {"cpu": 1.5, "cuda": 32}
+UNIGRAM_POWER = 0.75  # flattens the counts that classes are sampled by
+SCALING_ITERATIONS = 50
+MASKED_LOGIT_OFFSET = -1e4
 
 
 class SampledSoftmax:
-    """Each class is drawn with its own probability, and weighted by the inverse of that.
+    """Each class is sampled with its own probability, and weighted by the inverse of that.
 
     So the estimate of the normaliser is unbiased (Horvitz-Thompson), and frequent classes, which
-    are always drawn, add no variance.
+    are always sampled, add no variance.
+
+    Args:
+        counts: How often each class occurs in the training text.
+        samples: How many classes each call samples. With 0, or too few classes for sampling to be
+            quicker, the full softmax is used.
+        device: Where the loss is computed.
     """
 
     def __init__(self, counts: Ints, samples: int, device: torch.device) -> None:
-        self.is_exact = not 0 < MIN_CLASSES_PER_SAMPLE[device.type] * samples < len(counts)
-        chances = (counts + 1.0) ** 0.75
-        for _ in range(0 if self.is_exact else 50):
-            chances = np.minimum(1, chances * samples / chances.sum())
         self.samples = samples
-        self.chances = torch.tensor(chances, dtype=torch.float32, device=device)
-        self.ends = torch.tensor(np.cumsum(chances), device=device)
+        min_classes = MIN_CLASSES_PER_SAMPLE[device.type] * samples
+        self.uses_full_softmax = samples == 0 or len(counts) <= min_classes
+        probs = (counts + 1.0) ** UNIGRAM_POWER
+        if not self.uses_full_softmax:
+            for _ in range(SCALING_ITERATIONS):  # until they sum to `samples`, with none above 1
+                probs = np.minimum(1, probs * samples / probs.sum())
+        self.inclusion_probs = torch.tensor(probs, dtype=torch.float32, device=device)
+        self.cumulative_probs = torch.tensor(np.cumsum(probs), device=device)
 
     def __call__(self, layer: nn.Linear, hidden: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Each target's cross-entropy, and each row's log-normaliser."""
-        if self.is_exact:
-            return exact_softmax(layer, hidden, targets)
-        # Evenly spaced points on the summed chances draw a fixed number, which keeps shapes fixed.
-        offset = torch.rand((), device=targets.device)
-        points = torch.arange(self.samples, device=targets.device) + offset
-        drawn = torch.searchsorted(self.ends, points.double()).clamp(max=len(self.ends) - 1)
-        rows = torch.cat([drawn, targets])
-        sizes = [len(drawn), len(targets)]
-        drawn_weights, target_weights = nn.functional.embedding(rows, layer.weight).split(sizes)
-        drawn_biases, target_biases = layer.bias.index_select(0, rows).split(sizes)
-        logits = nn.functional.linear(
-            hidden, drawn_weights, drawn_biases - self.chances[drawn].log()
-        )
+        """Estimate what `full_softmax` returns for the same arguments."""
+        if self.uses_full_softmax:
+            return full_softmax(layer, hidden, targets)
+        sampled = self._sample_classes(targets.device)
+        classes = torch.cat([sampled, targets])
+        sizes = [len(sampled), len(targets)]
+        class_weights = nn.functional.embedding(classes, layer.weight)
+        sampled_weights, target_weights = class_weights.split(sizes)
+        sampled_biases, target_biases = layer.bias.index_select(0, classes).split(sizes)
+        corrected_biases = sampled_biases - self.inclusion_probs[sampled].log()
+        logits = nn.functional.linear(hidden, sampled_weights, corrected_biases)
         target_logits = (hidden * target_weights).sum(-1) + target_biases
 
-        # The target counts once, at its exact value, whether or not it was drawn.
-        column = torch.searchsorted(drawn, targets).clamp(max=len(drawn) - 1)
-        normalisers = _Normaliser.apply(logits, target_logits, column, drawn[column] == targets)
-        return normalisers - target_logits, normalisers
+        # The target counts once, at its exact value, whether or not it was sampled.
+        target_columns = torch.searchsorted(sampled, targets).clamp(max=len(sampled) - 1)
+        target_was_sampled = sampled[target_columns] == targets
+        log_normalisers = InPlaceLogSumExp.apply(
+            logits, target_logits, target_columns, target_was_sampled
+        )
+        return log_normalisers - target_logits, log_normalisers
+
+    def _sample_classes(self, device: torch.device) -> Tensor:
+        """Return a systematic sample, in increasing order. Its fixed size keeps shapes fixed."""
+        offset = torch.rand((), device=device)
+        points = torch.arange(self.samples, device=device) + offset
+        sampled = torch.searchsorted(self.cumulative_probs, points.double())
+        return sampled.clamp(max=len(self.cumulative_probs) - 1)
 
 
-class _Normaliser(torch.autograd.Function):
-    """log(exp(target) + the sum of exp(other logits)), reusing the logits' memory throughout."""
+class InPlaceLogSumExp(torch.autograd.Function):
+    """The sampled softmax's log-normaliser, which reuses the logits' memory throughout.
+
+    torch's logsumexp would round the result to bfloat16, by up to 0.03 nats. In float32 it makes a
+    whole CPU training step 5 to 8% slower, as cross_entropy does (benchmarks/hand_written.py).
+    """
 
     @staticmethod
-    def forward(ctx, logits: Tensor, target: Tensor, column: Tensor, was_drawn: Tensor) -> Tensor:  # type: ignore[no-untyped-def]
+    def forward(
+        ctx: Any,
+        logits: Tensor,
+        target_logits: Tensor,
+        target_columns: Tensor,
+        target_was_sampled: Tensor,
+    ) -> Tensor:
+        """Compute each row's log-normaliser.
+
+        Args:
+            ctx: Where autograd keeps what `backward` needs.
+            logits: Those of the sampled classes, as (rows, samples). They are overwritten.
+            target_logits: The exact logit of each row's target.
+            target_columns: Where each row's target is in `logits`, if it was sampled.
+            target_was_sampled: Whether it was, in which case that column is left out.
+
+        Returns:
+            For each row, log(exp(the target's logit) + the sum of exp(the other logits)).
+        """
         logits = logits.detach()
-        logits.scatter_add_(1, column[:, None], (was_drawn * -1e4).to(logits.dtype)[:, None])
-        top = torch.maximum(logits.amax(1), target.to(logits.dtype))
-        powers, target_power = logits.sub_(top[:, None]).exp_(), (target - top).exp()
-        total = powers.sum(1).float() + target_power
-        ctx.save_for_backward(powers, target_power, total)
-        return top + total.log()
+        offsets = (target_was_sampled * MASKED_LOGIT_OFFSET).to(logits.dtype)
+        logits.scatter_add_(1, target_columns[:, None], offsets[:, None])
+        max_logits = torch.maximum(logits.amax(1), target_logits.to(logits.dtype))
+        exp_logits = logits.sub_(max_logits[:, None]).exp_()
+        exp_targets = (target_logits - max_logits).exp()
+        sums = exp_logits.sum(1).float() + exp_targets
+        ctx.save_for_backward(exp_logits, exp_targets, sums)
+        return max_logits + sums.log()
 
     @staticmethod
-    def backward(ctx, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:  # type: ignore[no-untyped-def]
-        powers, target_power, total = ctx.saved_tensors
-        scale = gradient / total
-        return powers.mul_(scale.to(powers.dtype)[:, None]), target_power * scale, None, None
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        """Return the gradients of the sampled and target logits, from `ctx` and `grad_output`."""
+        exp_logits, exp_targets, sums = ctx.saved_tensors
+        scales = grad_output / sums
+        grad_logits = exp_logits.mul_(scales.to(exp_logits.dtype)[:, None])
+        return grad_logits, exp_targets * scales, None, None
 
 
-def exact_softmax(layer: nn.Linear, hidden: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """Each target's cross-entropy, and each row's log-normaliser."""
+def full_softmax(layer: nn.Linear, hidden: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Apply the output `layer` to the `hidden` states, one row for each of `targets`.
+
+    Returns each target's cross-entropy, and each row's log-normaliser.
+    """
     logits = layer(hidden).float()
     target_logits = logits.gather(1, targets[:, None])[:, 0]
-    loss = nn.functional.cross_entropy(logits, targets, reduction="none")
-    return loss, target_logits + loss
+    losses = nn.functional.cross_entropy(logits, targets, reduction="none")
+    return losses, target_logits + losses

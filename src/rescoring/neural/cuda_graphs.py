@@ -1,32 +1,38 @@
-"""CUDA graphs: a function's kernels are recorded once for each shape, and then replayed."""
+"""CUDA graphs: a function's kernels are captured once for each shape, and then replayed."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from rescoring.runtime.progress import log
 
-MAX_GRAPHS = 500  # further shapes run plainly
+MAX_GRAPHS = 500  # further shapes run eagerly
 TOLERANCE = 0.05  # of a tensor's change; a GPU's sums differ a little from run to run
 
 
 def are_supported(device: torch.device) -> bool:
-    """Whether training on this device goes through graphs."""
+    """Return whether training on `device` goes through CUDA graphs."""
     return device.type == "cuda"
 
 
-def generator_of(device: torch.device) -> torch.Generator:
-    """What torch draws this device's random numbers from."""
+def default_generator(device: torch.device) -> torch.Generator:
+    """Return the generator from which torch draws random numbers on `device`."""
     if device.type == "cuda":
         return torch.cuda.default_generators[device.index]
     return torch.default_generator
 
 
-class Recorder:
-    """All that touches CUDA's own interface. Its graphs share one pool of memory."""
+class GraphCapturer:
+    """Captures graphs on `device`. Only this class calls CUDA's graph interface.
+
+    Attributes:
+        stream: The side stream on which functions are warmed up and captured.
+        pool: The memory pool that all its graphs share.
+    """
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
@@ -34,18 +40,18 @@ class Recorder:
         self.pool = torch.cuda.graph_pool_handle()
 
     def warm_up(self, function: Callable[[], None]) -> None:
-        """Run the function, so that libraries set themselves up for the stream that records."""
-        with self._own_stream():
+        """Run `function`, so that libraries set themselves up for the stream that captures."""
+        with self._side_stream():
             function()
 
-    def record(self, function: Callable[[], None]) -> Callable[[], None]:
-        """Return a replay of the function's kernels. Recording runs none of them."""
-        generator = generator_of(self.device)
+    def capture(self, function: Callable[[], None]) -> Callable[[], None]:
+        """Return a function that replays the kernels of `function`. Capturing runs none of them."""
+        generator = default_generator(self.device)
         spare_state = generator.clone_state()
         graph = torch.cuda.CUDAGraph()
         try:
             # Not torch.cuda.graph, which stays on its stream when a capture fails.
-            with self._own_stream():
+            with self._side_stream():
                 # Under torchrun, NCCL's own thread goes on calling CUDA.
                 graph.capture_begin(self.pool, capture_error_mode="thread_local")
                 try:
@@ -59,32 +65,36 @@ class Recorder:
         return graph.replay
 
     @contextmanager
-    def _own_stream(self) -> Iterator[None]:
-        usual = torch.cuda.current_stream(self.device)
-        self.stream.wait_stream(usual)
+    def _side_stream(self) -> Iterator[None]:
+        main_stream = torch.cuda.current_stream(self.device)
+        self.stream.wait_stream(main_stream)
         with torch.cuda.stream(self.stream):
             yield
-        usual.wait_stream(self.stream)
+        main_stream.wait_stream(self.stream)
 
 
 @dataclass
-class _Graph:
+class _CapturedGraph:
     replay: Callable[[], None]
-    inputs: list[Tensor]
+    static_inputs: list[Tensor]  # a replay reads its inputs from these
     is_checked: bool = False
 
 
-class Graphs:
-    """Runs functions that return nothing, and only change tensors in place.
+class GraphRunner:
+    """Runs functions on `device` through CUDA graphs. They must only change tensors in place.
 
-    A shape's first call runs plainly and is recorded. Its second runs both ways, on new inputs,
-    and compares. If a recording or a comparison fails, every later call runs plainly.
+    A shape's first call runs eagerly and is captured. Its second runs both ways, on new inputs,
+    and compares. If a capture or a comparison fails, every later call runs eagerly.
+
+    Attributes:
+        captured: The graphs, by the function's name and its inputs' shapes.
+        has_failed: Whether a capture or a comparison has failed.
     """
 
     def __init__(self, device: torch.device) -> None:
-        self.recorder = Recorder(device)
-        self.generator = generator_of(device)
-        self.recorded: dict[Hashable, _Graph] = {}
+        self.capturer = GraphCapturer(device)
+        self.generator = default_generator(device)
+        self.captured: dict[Hashable, _CapturedGraph] = {}
         self.has_failed = False
 
     def run(
@@ -92,48 +102,68 @@ class Graphs:
         name: str,
         function: Callable[..., None],
         inputs: Sequence[Tensor],
-        changed: Callable[[], list[Tensor]],
+        get_outputs: Callable[[], list[Tensor]],
     ) -> None:
-        """Do function(*inputs). `changed` lists the tensors that it writes to."""
+        """Call `function(*inputs)`, or replay its graph.
+
+        Args:
+            name: Tells this function's graphs from those of the others.
+            function: What to run. It returns nothing.
+            inputs: Its arguments.
+            get_outputs: Lists the tensors that the function writes to, for the comparison.
+        """
         key = (name, *(tensor.shape for tensor in inputs))
-        graph = self.recorded.get(key)
-        if self.has_failed or (graph is None and len(self.recorded) >= MAX_GRAPHS):
+        graph = self.captured.get(key)
+        is_full = len(self.captured) >= MAX_GRAPHS
+        if self.has_failed or (graph is None and is_full):
             function(*inputs)
-        elif graph is None:
-            self._record(key, function, [tensor.clone() for tensor in inputs])
+            return
+        if graph is None:
+            self._run_and_capture(key, function, inputs)
+            return
+        for static_input, tensor in zip(graph.static_inputs, inputs, strict=True):
+            static_input.copy_(tensor)
+        if graph.is_checked:
+            graph.replay()
         else:
-            for slot, tensor in zip(graph.inputs, inputs, strict=True):
-                slot.copy_(tensor)
-            if graph.is_checked:
-                graph.replay()
-            else:
-                self._check(graph, function, [tensor.detach() for tensor in changed()])
+            outputs = [tensor.detach() for tensor in get_outputs()]
+            self._run_and_compare(graph, function, outputs)
 
-    def _record(self, key: Hashable, function: Callable[..., None], inputs: list[Tensor]) -> None:
-        self.recorder.warm_up(lambda: function(*inputs))
+    def _run_and_capture(
+        self, key: Hashable, function: Callable[..., None], inputs: Sequence[Tensor]
+    ) -> None:
+        static_inputs = [tensor.clone() for tensor in inputs]
+        call = partial(function, *static_inputs)
+        self.capturer.warm_up(call)
         try:
-            self.recorded[key] = _Graph(self.recorder.record(lambda: function(*inputs)), inputs)
+            self.captured[key] = _CapturedGraph(self.capturer.capture(call), static_inputs)
         except RuntimeError as error:
-            self._fail(str(error).strip().partition("\n")[0])
+            first_line = str(error).strip().partition("\n")[0]
+            self._fall_back_to_eager(first_line)
 
-    def _check(self, graph: _Graph, function: Callable[..., None], tensors: list[Tensor]) -> None:
-        """Leaves the plain run's result, whatever the replay gave."""
+    def _run_and_compare(
+        self, graph: _CapturedGraph, function: Callable[..., None], outputs: list[Tensor]
+    ) -> None:
+        """Leave the eager run's result in `outputs`, whatever the replay gave."""
         random_state = self.generator.get_state()
-        before = [tensor.clone() for tensor in tensors]
+        originals = [tensor.clone() for tensor in outputs]
         graph.replay()
-        replayed = [tensor.clone() for tensor in tensors]
-        for tensor, old in zip(tensors, before, strict=True):
-            tensor.copy_(old)
+        replay_outputs = [tensor.clone() for tensor in outputs]
+
+        for tensor, original in zip(outputs, originals, strict=True):
+            tensor.copy_(original)
         self.generator.set_state(random_state)
-        function(*graph.inputs)
-        agreements = [
-            torch.dist(new, plain) <= TOLERANCE * torch.dist(old, plain)
-            for old, new, plain in zip(before, replayed, tensors, strict=True)
-        ]
+        function(*graph.static_inputs)
+
+        agreements = []
+        for original, replayed, eager in zip(originals, replay_outputs, outputs, strict=True):
+            agreements.append(
+                torch.dist(replayed, eager) <= TOLERANCE * torch.dist(original, eager)
+            )
         graph.is_checked = True
         if not torch.stack(agreements).all():
-            self._fail("a replay differs from the plain step")
+            self._fall_back_to_eager("a replay differs from the eager step")
 
-    def _fail(self, reason: str) -> None:
+    def _fall_back_to_eager(self, reason: str) -> None:
         self.has_failed = True
         log.warning(f"training without CUDA graphs, which is slower ({reason})")

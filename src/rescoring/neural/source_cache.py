@@ -8,30 +8,51 @@ from rescoring.arrays import Ints
 
 
 class Sources:
-    """Begins with one row for each sentence. `mask` and `memories` have a sentence per row."""
+    """The encoder's side of cross-attention, shared by all the hypotheses of a source sentence.
+
+    A row is one partial hypothesis. The cache begins with one row for each sentence.
+
+    Attributes:
+        mask: True for each real source token, as (sentences, source length).
+        memories: What attention reads, such as keys and values. Their first dimension is the
+            sentence.
+        sentences: For each row, its sentence's index in `mask` and `memories`.
+    """
 
     def __init__(self, mask: Tensor, memories: list[Tensor]) -> None:
-        self.mask, self.memories = mask, memories
-        self.sentences: Ints = np.arange(len(mask))  # of each row
-        self.slots, self.most_rows = torch.arange(len(mask), device=mask.device), 1
+        self.mask = mask
+        self.memories = memories
+        self.sentences: Ints = np.arange(len(mask))
+        self._max_rows = 1  # of any sentence
+        # Where each row lies in a flattened grid of (sentences, _max_rows).
+        self._slots = torch.arange(len(mask), device=mask.device)
 
     def follow(self, parents: Ints) -> None:
-        """Move on to new rows, each of which continues an old one."""
+        """Move on to new rows, each of which continues the old row that `parents` gives.
+
+        A sentence that has no rows left is dropped.
+        """
         active, self.sentences = np.unique(self.sentences[parents], return_inverse=True)
         if len(active) < len(self.mask):
             kept = torch.as_tensor(active, device=self.mask.device)
-            self.mask, *self.memories = (part[kept] for part in (self.mask, *self.memories))
-        sizes, order = np.bincount(self.sentences), np.argsort(self.sentences, stable=True)
-        places = np.empty(len(order), np.int64)
-        places[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        self.most_rows = int(sizes.max(initial=0))
-        slots = self.sentences * self.most_rows + places
-        self.slots = torch.as_tensor(slots, device=self.mask.device)
+            self.mask = self.mask[kept]
+            self.memories = [memory[kept] for memory in self.memories]
+
+        row_counts = np.bincount(self.sentences)
+        first_rows = np.cumsum(row_counts) - row_counts
+        order = np.argsort(self.sentences, stable=True)
+        index_in_sentence = np.empty(len(order), np.int64)
+        index_in_sentence[order] = np.arange(len(order)) - np.repeat(first_rows, row_counts)
+        self._max_rows = int(row_counts.max(initial=0))
+        slots = self.sentences * self._max_rows + index_in_sentence
+        self._slots = torch.as_tensor(slots, device=self.mask.device)
 
     def spread(self, rows: Tensor) -> Tensor:
-        """From (rows, ...) to (sentences, their rows, ...), padded with zeros."""
-        padded = rows.new_zeros(len(self.mask) * self.most_rows, *rows.shape[1:])
-        return padded.index_copy_(0, self.slots, rows).unflatten(0, (len(self.mask), -1))
+        """Return `rows`, of shape (rows, ...), as (sentences, their rows, ...), zero-padded."""
+        grid = rows.new_zeros(len(self.mask) * self._max_rows, *rows.shape[1:])
+        grid.index_copy_(0, self._slots, rows)
+        return grid.unflatten(0, (len(self.mask), -1))
 
-    def gather(self, spread: Tensor) -> Tensor:
-        return spread.flatten(0, 1).index_select(0, self.slots)
+    def gather(self, grid: Tensor) -> Tensor:
+        """Undo `spread`: return `grid`, of shape (sentences, their rows, ...), as (rows, ...)."""
+        return grid.flatten(0, 1).index_select(0, self._slots)

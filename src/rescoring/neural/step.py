@@ -8,96 +8,131 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from rescoring.neural import cuda_graphs as graphs
+from rescoring.neural import cuda_graphs
 from rescoring.neural.distributed import ProcessGroup
 from rescoring.neural.settings import Training
 from rescoring.runtime.devices import has_bfloat16
 
 MAX_GRADIENT_NORM = 1.0
+ADAM_BETAS = (0.9, 0.99)
 # cuDNN's attention would compile a plan for every shape of batch.
 ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
-# The inputs of each loss, by its name.
-Batch = Mapping[str, Sequence[Tensor]]
+# One batch: the inputs of each loss, by the loss's name.
+LossInputs = Mapping[str, Sequence[Tensor]]
 
 
-class Step:
-    """`loss` takes a name and its inputs. On a GPU it must never read a value back to the host.
+class TrainingStep:
+    """Updates a module's weights from one batch at each call.
 
     Each loss and the update have CUDA graphs of their own. So the tasks' shapes add up rather than
     multiply, and the processes exchange gradients outside any graph.
+
+    Args:
+        module: The network, already on its device.
+        loss: Takes a loss's name and its inputs, and returns its value. On a GPU it must never
+            read a value back to the host.
+        settings: They give the optimiser and the precision.
+        process_group: The processes whose gradients are averaged.
     """
 
     def __init__(
-        self, module: nn.Module, loss: Callable[..., Tensor], settings: Training, team: ProcessGroup
+        self,
+        module: nn.Module,
+        loss: Callable[..., Tensor],
+        settings: Training,
+        process_group: ProcessGroup,
     ) -> None:
         self.weights = list(module.parameters())
         self.device = self.weights[0].device
         self.loss = loss
-        self.team = team
-        self.is_mixed = settings.mixed_precision and has_bfloat16(self.device)
-        self.optimiser = _optimiser(self.weights, settings)
-        self.graphs = graphs.Graphs(self.device) if graphs.are_supported(self.device) else None
-        if self.graphs:  # every graph must find the gradients at the same addresses
+        self.process_group = process_group
+        self.mixed_precision = settings.mixed_precision and has_bfloat16(self.device)
+        self.optimiser = _make_optimiser(self.weights, settings)
+        self.graphs: cuda_graphs.GraphRunner | None = None
+        if cuda_graphs.are_supported(self.device):
+            self.graphs = cuda_graphs.GraphRunner(self.device)
+        # Every graph must find the gradients at the same addresses. Either branch sees to that.
+        self._flat_gradients: Tensor | None = None
+        if process_group.world_size > 1:
+            self._flat_gradients = _allocate_flat_gradients(self.weights)
+        elif self.graphs:
             for weight in self.weights:
                 weight.grad = torch.zeros_like(weight)
 
     def seed(self, seed: int) -> None:
-        """Seed the host and this device. torch.manual_seed is slow, as it visits every backend."""
+        """Seed the random numbers of the host and of this device with `seed`."""
+        # torch.manual_seed is slow, as it visits every backend.
         torch.default_generator.manual_seed(seed)
-        graphs.generator_of(self.device).manual_seed(seed)
+        cuda_graphs.default_generator(self.device).manual_seed(seed)
 
-    def __call__(self, batch: Batch, learning_rate: float) -> None:
+    def __call__(self, batch: LossInputs, learning_rate: float) -> None:
+        """Take one optimiser step at `learning_rate`, on the sum of the losses in `batch`."""
         for group in self.optimiser.param_groups:
             group["lr"].fill_(learning_rate)
         for name, inputs in batch.items():
-            self._run(name, partial(self.backward, name), inputs, self._gradients)
-        self.team.average(self._gradients)
-        self._run("update", self._update, (), self._state)
+            self._run(name, partial(self.backward, name), inputs, get_outputs=self._gradients)
+        if self._flat_gradients is not None:
+            self.process_group.all_reduce_mean(self._flat_gradients)
+        self._run("update", self._update, inputs=(), get_outputs=self._updated_tensors)
 
     def backward(self, name: str, *inputs: Tensor) -> None:
-        """Add one loss's gradients to the weights'."""
-        autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=self.is_mixed)
+        """Compute the loss called `name` on `inputs`, and add its gradients to the weights'."""
+        autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision)
         with autocast, sdpa_kernel(ATTENTION_KERNELS):
             loss = self.loss(name, *inputs)
         loss.backward()
 
     def _update(self) -> None:
         nn.utils.clip_grad_norm_(self.weights, MAX_GRADIENT_NORM, foreach=True)
-        # torch wants this set while a graph is recorded, and warns if it is at any other time.
-        is_recording = self.device.type == "cuda" and torch.cuda.is_current_stream_capturing()
+        # torch wants this set while a graph is captured, and warns if it is at any other time.
+        is_capturing = self.device.type == "cuda" and torch.cuda.is_current_stream_capturing()
         for group in self.optimiser.param_groups:
-            group["capturable"] = is_recording
+            group["capturable"] = is_capturing
         self.optimiser.step()
-        self.optimiser.zero_grad(set_to_none=self.graphs is None)
+        may_free_gradients = self.graphs is None and self._flat_gradients is None
+        self.optimiser.zero_grad(set_to_none=may_free_gradients)
 
     def _run(
         self,
         name: str,
         function: Callable[..., None],
         inputs: Sequence[Tensor],
-        changed: Callable[[], list[Tensor]],
+        get_outputs: Callable[[], list[Tensor]],
     ) -> None:
         if self.graphs:
-            self.graphs.run(name, function, inputs, changed)
+            self.graphs.run(name, function, inputs, get_outputs)
         else:
             function(*inputs)
 
     def _gradients(self) -> list[Tensor]:
         return [weight.grad for weight in self.weights if weight.grad is not None]
 
-    def _state(self) -> list[Tensor]:
-        moments = [tensor for state in self.optimiser.state.values() for tensor in state.values()]
-        return [*self.weights, *self._gradients(), *moments]
+    def _updated_tensors(self) -> list[Tensor]:
+        tensors = [*self.weights, *self._gradients()]
+        for state in self.optimiser.state.values():
+            tensors.extend(state.values())
+        return tensors
 
 
-def _optimiser(weights: Sequence[Tensor], settings: Training) -> torch.optim.Optimizer:
+def _allocate_flat_gradients(weights: Sequence[Tensor]) -> Tensor:
+    """Return one tensor of which every gradient is a view, so that an all-reduce copies nothing."""
+    sizes = [weight.numel() for weight in weights]
+    flat_gradients = weights[0].new_zeros(sum(sizes))
+    for weight, gradient in zip(weights, flat_gradients.split(sizes), strict=True):
+        weight.grad = gradient.view_as(weight)
+    return flat_gradients
+
+
+def _make_optimiser(weights: Sequence[Tensor], settings: Training) -> torch.optim.Optimizer:
+    matrices = [weight for weight in weights if weight.dim() > 1]
+    vectors = [weight for weight in weights if weight.dim() <= 1]
     groups: list[dict[str, Any]] = [
-        {"params": [w for w in weights if w.dim() > 1], "weight_decay": settings.weight_decay or 0},
-        {"params": [w for w in weights if w.dim() <= 1], "weight_decay": 0},
+        {"params": matrices, "weight_decay": settings.weight_decay or 0},
+        {"params": vectors, "weight_decay": 0},
     ]
-    # A graph would keep the number that it was recorded with, but it reads a tensor anew.
-    rate = torch.tensor(settings.learning_rate, device=weights[0].device)
+    # A graph would keep the number that it was captured with, but it reads a tensor anew.
+    learning_rate = torch.tensor(settings.learning_rate, device=weights[0].device)
     if settings.optimiser == "sgd":
-        return torch.optim.SGD(groups, rate, fused=True)
-    return torch.optim.AdamW(groups, rate, (0.9, 0.99), fused=True)
+        return torch.optim.SGD(groups, lr=learning_rate, fused=True)
+    return torch.optim.AdamW(groups, lr=learning_rate, betas=ADAM_BETAS, fused=True)

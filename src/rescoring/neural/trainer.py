@@ -10,125 +10,157 @@ import msgspec
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
+from rescoring.neural.checkpoint import TrainingCheckpoint, TrainingState
 from rescoring.neural.distributed import ProcessGroup
 from rescoring.neural.settings import Training, Validation
-from rescoring.neural.step import Batch, Step
+from rescoring.neural.step import LossInputs, TrainingStep
 from rescoring.runtime.progress import log, progress
 from rescoring.storage.files import write_atomically
 
 CHECKPOINT_SECONDS = 30
 MIN_VALIDATIONS = 6
+SEED_LIMIT = 1 << 63  # torch refuses very large seeds, so they wrap round here
+SEED_STRIDE = 1_000_003  # between the first steps' seeds of two consecutive `Training.seed`s
 
 
-class Task(Protocol):
+class TrainingTask(Protocol):
+    """The data and the losses that a `Trainer` trains a module on."""
+
     def batches(self, rng: np.random.Generator) -> Sequence[Ints]:
-        """One pass over the training rows. Every pass has the same number of batches."""
+        """Return the rows of each batch of an epoch, shuffled by `rng`.
 
-    def batch(self, rows: Ints) -> Batch:
-        """The inputs of each loss for these rows, on the device."""
+        Every epoch must have the same number of batches.
+        """
+
+    def batch(self, rows: Ints) -> LossInputs:
+        """Return the inputs of each loss for `rows`, on the device."""
 
     def loss(self, name: str, *inputs: Tensor) -> Tensor:
-        """One of the losses, whose sum is minimised."""
+        """Return the loss called `name` on `inputs`. Training minimises the sum of the losses."""
 
     def perplexity(self) -> dict[str, float]:
-        """On held-out data. The weights with the least product of these are kept."""
+        """Return named validation perplexities. The weights with their lowest product are kept."""
 
 
-def multiply_adds(module: nn.Module, words: int, settings: Training) -> float:
-    """About how much arithmetic training takes. The backward pass is twice the forward one."""
-    weights = sum(weight.numel() for weight in module.parameters())
-    return 3.0 * weights * words * (settings.epochs or 1)
+def estimate_multiply_adds(module: nn.Module, word_count: int, settings: Training) -> float:
+    """Return about how much arithmetic it takes to train `module` on a text of `word_count` words.
 
-
-class Position(msgspec.Struct):
-    step: int = 0
-    history: list[Validation] = []
-
-    @property
-    def best(self) -> Validation:
-        return min(self.history, key=lambda validation: math.prod(validation.perplexity.values()))
+    `settings` gives the epochs. The backward pass counts as twice the forward one.
+    """
+    weight_count = sum(weight.numel() for weight in module.parameters())
+    return 3.0 * weight_count * word_count * (settings.epochs or 1)
 
 
 class Trainer:
-    """Every step's randomness follows from its number, so a resumed run equals an unbroken one."""
+    """Trains a module on a task, and resumes from a checkpoint if there is one.
+
+    Every step's randomness follows from its number, so a resumed run equals an unbroken one.
+
+    Args:
+        module: The network, already on its device.
+        task: Its batches, losses and validation.
+        settings: The optimisation.
+        checkpoint_path: The file that the main process writes now and then, and resumes from.
+        process_group: The processes that divide each epoch's batches between them.
+    """
 
     def __init__(
         self,
         module: nn.Module,
-        task: Task,
+        task: TrainingTask,
         settings: Training,
-        checkpoint: Path,
-        team: ProcessGroup,
+        checkpoint_path: Path,
+        process_group: ProcessGroup,
     ) -> None:
-        self.module, self.task, self.settings = module, task, settings
-        self.checkpoint, self.team = checkpoint, team
-        self.step = Step(module, task.loss, settings, team)
-        self.optimiser = self.step.optimiser
-        self.position = Position()
+        self.module = module
+        self.task = task
+        self.settings = settings
+        self.checkpoint_path = checkpoint_path
+        self.process_group = process_group
+        self.step = TrainingStep(module, task.loss, settings, process_group)
+        self.position = TrainingState()
         self.has_diverged = False
         self.best_weights: dict[str, Tensor] = {}
-        self.epoch_steps = math.ceil(len(self._batches(0)) / team.size)
-        self.steps = self.epoch_steps * (settings.epochs or 1)
+        self.steps_per_epoch = math.ceil(len(self._epoch_batches(0)) / process_group.world_size)
+        self.total_steps = self.steps_per_epoch * (settings.epochs or 1)
 
-    def run(self) -> Position:
-        """Train, and leave the module with the weights that validated best."""
-        self._restore()
-        position, saved_at = self.position, time.monotonic()
-        interval = max(1, min(self.epoch_steps, self.steps // MIN_VALIDATIONS))
+    def run(self) -> TrainingState:
+        """Train, leave the module with the weights that validated best, and return the state."""
+        self._load_checkpoint()
+        saved_at = time.monotonic()
         batches: Sequence[Ints] = ()
-        with progress("training", self.steps, " batches", position.step) as bar:
-            while position.step < self.steps and not (self.has_diverged or self._has_stalled()):
-                epoch, number = divmod(position.step, self.epoch_steps)
-                if number == 0 or not batches:
-                    batches = self._batches(epoch)
-                self._step(batches[(number * self.team.size + self.team.rank) % len(batches)])
-                position.step += 1
-                if (self.steps - position.step) % interval == 0 and 2 * position.step >= interval:
-                    found = self._validate()
-                    bar.set_postfix(
-                        {f"{k} perplexity": f"{v:.1f}" for k, v in found.items()}, False
-                    )
-                if self.team.leads and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
-                    self._save()
+        with progress("training", self.total_steps, " batches", self.position.step) as bar:
+            while not self._should_stop():
+                epoch, step_in_epoch = divmod(self.position.step, self.steps_per_epoch)
+                if step_in_epoch == 0 or not batches:
+                    batches = self._epoch_batches(epoch)
+                self._step(batches[self._batch_number(step_in_epoch) % len(batches)])
+                self.position.step += 1
+                if self._should_validate():
+                    perplexities = self._validate()
+                    bar.set_postfix(_format_perplexities(perplexities), False)  # no redraw
+                if self.process_group.is_main and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+                    self._save_checkpoint()
                     saved_at = time.monotonic()
                 bar.update()
         self.module.load_state_dict(self.best_weights)
-        return position
+        return self.position
 
-    def _batches(self, epoch: int) -> Sequence[Ints]:
+    def _epoch_batches(self, epoch: int) -> Sequence[Ints]:
         return self.task.batches(np.random.default_rng([self.settings.seed, epoch]))
 
+    def _batch_number(self, step: int) -> int:
+        """Return which batch this process takes at `step`, counting all the processes' batches."""
+        return step * self.process_group.world_size + self.process_group.rank
+
     def _step(self, rows: Ints) -> None:
-        turn = self.position.step * self.team.size + self.team.rank
-        self.step.seed((self.settings.seed * 1_000_003 + turn) % (1 << 63))
-        done = (self.position.step + 0.5) / self.steps
-        rate = self.settings.learning_rate * min(done / self.settings.warm_up, 1 - done)
-        self.step(self.task.batch(rows), rate)
+        seed = self.settings.seed * SEED_STRIDE + self._batch_number(self.position.step)
+        self.step.seed(seed % SEED_LIMIT)
+        self.step(self.task.batch(rows), self._learning_rate())
+
+    def _learning_rate(self) -> float:
+        """Return this step's rate, on a linear warm-up and then a linear decay to 0."""
+        fraction_done = (self.position.step + 0.5) / self.total_steps
+        scale = min(fraction_done / self.settings.warm_up, 1 - fraction_done)
+        return self.settings.learning_rate * scale
+
+    def _should_stop(self) -> bool:
+        if self.position.step >= self.total_steps or self.has_diverged:
+            return True
+        history = self.position.history
+        patience = self.settings.patience
+        return len(history) > patience and self.position.best not in history[-patience:]
+
+    def _should_validate(self) -> bool:
+        """Count back from the last step, and skip the first half of an interval."""
+        interval = max(1, min(self.steps_per_epoch, self.total_steps // MIN_VALIDATIONS))
+        steps_left = self.total_steps - self.position.step
+        return steps_left % interval == 0 and 2 * self.position.step >= interval
 
     def _validate(self) -> dict[str, float]:
+        """Record and return the perplexities. There are none if training has diverged."""
         self.module.eval()
         with torch.no_grad():
-            found = {k: v if math.isfinite(v) else 0 for k, v in self.task.perplexity().items()}
+            local_perplexities = self.task.perplexity()
         self.module.train()
-        # All processes must stop at the same step, so all take the leader's figures.
-        perplexity: dict[str, float] = msgspec.json.decode(
-            self.team.leaders(msgspec.json.encode(found))
-        )
-        if not all(perplexity.values()):
-            self._stop_diverged()
+        # All processes must stop at the same step, so all take the main one's figures.
+        message = self.process_group.broadcast(msgspec.json.encode(local_perplexities))
+        perplexities: dict[str, float] = msgspec.json.decode(message)
+        if not all(perplexities.values()):  # NaN and infinity come out of JSON as None
+            self._stop_after_divergence()
             return {}
-        validation = Validation(self.position.step / self.epoch_steps, perplexity)
+        validation = Validation(self.position.step / self.steps_per_epoch, perplexities)
         self.position.history.append(validation)
         if self.position.best is validation:
-            self.best_weights = {k: v.clone() for k, v in self.module.state_dict().items()}
-        return perplexity
+            weights = self.module.state_dict()
+            self.best_weights = {name: tensor.clone() for name, tensor in weights.items()}
+        return perplexities
 
-    def _stop_diverged(self) -> None:
+    def _stop_after_divergence(self) -> None:
         if not self.position.history:
             raise InputError("training diverged; lower --learning-rate")
         self.has_diverged = True
@@ -137,39 +169,32 @@ class Trainer:
             "a lower --learning-rate may give a better one"
         )
 
-    def _has_stalled(self) -> bool:
-        history, patience = self.position.history, self.settings.patience
-        return len(history) > patience and self.position.best not in history[-patience:]
+    def _save_checkpoint(self) -> None:
+        checkpoint = TrainingCheckpoint(
+            state=self.position,
+            weights=self.module.state_dict(),
+            best_weights=self.best_weights,
+            optimiser_state=self.step.optimiser.state_dict()["state"],
+        )
+        write_atomically(self.checkpoint_path, [checkpoint.to_bytes()])
 
-    def _save(self) -> None:
-        position = torch.tensor(list(msgspec.json.encode(self.position)), dtype=torch.uint8)
-        groups = {
-            "now": self.module.state_dict(),
-            "best": self.best_weights,
-            "position": {"": position},
-        }
-        groups.update({str(n): state for n, state in self.optimiser.state_dict()["state"].items()})
-        tensors = {f"{g}/{k}": v.cpu().clone() for g in groups for k, v in groups[g].items()}
-        write_atomically(self.checkpoint, [save(tensors)])
-
-    def _restore(self) -> None:
-        data = self.team.leaders(self.checkpoint.read_bytes() if self.checkpoint.exists() else b"")
+    def _load_checkpoint(self) -> None:
+        data = self.checkpoint_path.read_bytes() if self.checkpoint_path.exists() else b""
+        data = self.process_group.broadcast(data)
         if not data:
             return
         try:
-            tensors = load(data)
+            checkpoint = TrainingCheckpoint.from_bytes(data)
         except SafetensorError:
-            log.warning(f"{self.checkpoint}: damaged, so training starts again")
+            log.warning(f"{self.checkpoint_path}: damaged, so training starts again")
             return
-        groups: dict[str, dict[str, Tensor]] = {"best": {}}
-        for name, tensor in tensors.items():
-            group, _, key = name.partition("/")
-            groups.setdefault(group, {})[key] = tensor
-        self.position = msgspec.json.decode(
-            bytes(groups.pop("position")[""].tolist()), type=Position
-        )
-        self.module.load_state_dict(groups.pop("now"))
-        self.best_weights = groups.pop("best")
-        states = {int(number): state for number, state in groups.items()}
-        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": states})
-        log.info(f"resuming at {self.position.step / self.steps:.0%} of the training")
+        self.position = checkpoint.state
+        self.module.load_state_dict(checkpoint.weights)
+        self.best_weights = checkpoint.best_weights
+        optimiser = self.step.optimiser
+        optimiser.load_state_dict({**optimiser.state_dict(), "state": checkpoint.optimiser_state})
+        log.info(f"resuming at {self.position.step / self.total_steps:.0%} of the training")
+
+
+def _format_perplexities(perplexities: dict[str, float]) -> dict[str, str]:
+    return {f"{name} perplexity": f"{value:.1f}" for name, value in perplexities.items()}
