@@ -4,18 +4,19 @@ import numpy as np
 import pytest
 import torch
 
-from kgnmt.decoding.beam import _largest, beam_search
-from kgnmt.decoding.forced import paired_scores, shared_scores
-from kgnmt.decoding.stepper import Ready
+from kgnmt.decoding.beam import beam_search
+from kgnmt.decoding.forced import score_nbest, score_pairs
+from kgnmt.decoding.incremental import InferenceModel
+from kgnmt.decoding.top_k import top_k
 from kgnmt.network.parts import Dropout
-from kgnmt.network.routes import TRANSLATION, Network, padded
+from kgnmt.network.routes import TRANSLATION, Network, pad_batch
 from kgnmt.settings import Search, Size
-from kgnmt.text.side import END, Side, Spelling
+from kgnmt.text.side import END, Side, TokeniserSettings
 from kgnmt.training.loss import SmoothedLoss
 from rescoring.arrays import offsets_from_lengths
 from rescoring.text.tokens import Tokens
 
-UNITS = 5
+VOCABULARY_SIZE = 5
 
 
 def tokens(rows):
@@ -24,75 +25,89 @@ def tokens(rows):
 
 
 @pytest.fixture(params=["transformer", "rnn"])
-def ready(request, device):
+def model(request, device):
     torch.manual_seed(3)
     torch.set_num_threads(1)
-    side = Side(Spelling(granularity="word", lowercase=False, tokenised=True, units=["x"] * UNITS))
-    network = Network(request.param, Size(width=16, heads=2, feed_forward=8), side, side, [], 0)
+    vocabulary = ["x"] * VOCABULARY_SIZE
+    tokeniser = Side(
+        TokeniserSettings(granularity="word", lowercase=False, tokenised=True, units=vocabulary)
+    )
+    size = Size(width=16, heads=2, feed_forward=8)
+    network = Network(request.param, size, tokeniser, tokeniser, reasons=[], dropout=0)
     for weight in network.parameters():  # so that the choice of unit is not a foregone one
         weight.data += 0.3 * torch.randn_like(weight)
-    return Ready.of(network.to(device.name).eval().requires_grad_(False).routes[TRANSLATION])
+    network.to(device.name).eval().requires_grad_(False)
+    return InferenceModel.build(network.routes[TRANSLATION])
 
 
 @pytest.fixture
 def sources():
     rng = np.random.default_rng(0)
-    return [rng.integers(1, UNITS, rng.integers(1, 8)).tolist() for _ in range(12)]
+    return [rng.integers(1, VOCABULARY_SIZE, rng.integers(1, 8)).tolist() for _ in range(12)]
 
 
-def next_scores(ready, source, prefix):
+def next_log_probs(model, source, prefix):
     """By a plain pass over one sentence, with no cache or batch."""
-    return ready.output(ready.route.states(tokens([source]), tokens([prefix]))[0][-1]).log_softmax(
-        0
-    )
+    states, _ = model.encoder_decoder.teacher_force(tokens([source]), tokens([prefix]))
+    return model.output_layer(states[-1]).log_softmax(0)
 
 
-def test_a_beam_of_one_is_greedy_search(ready, sources):
-    found = beam_search(ready, tokens(sources), Search(beam=1))
-    for source, (best,) in zip(sources, found, strict=True):
-        greedy = [1 + int(next_scores(ready, source, [])[1:].argmax())]
+def test_a_beam_of_one_is_greedy_search(model, sources):
+    beams = beam_search(model, tokens(sources), Search(beam=1))
+    for source, (best,) in zip(sources, beams, strict=True):
+        greedy = [1 + int(next_log_probs(model, source, [])[1:].argmax())]  # END cannot be first
         while len(greedy) < 2 * len(source) + 10:
-            if (unit := int(next_scores(ready, source, greedy).argmax())) == END:
+            unit = int(next_log_probs(model, source, greedy).argmax())
+            if unit == END:
                 break
             greedy.append(unit)
         assert best.units == greedy
 
 
-def test_forced_scores_equal_beam_scores(ready, sources, device):
-    found = beam_search(ready, tokens(sources), Search(beam=6))
-    sentences = np.array([n for n, each in enumerate(found) for _ in each])
-    targets = tokens([one.units for each in found for one in each])
-    expected = [one.log_probability for each in found for one in each]
+def test_forced_scores_equal_beam_scores(model, sources, device):
+    beams = beam_search(model, tokens(sources), Search(beam=6))
+    source_indices = np.array([index for index, beam in enumerate(beams) for _ in beam])
+    hypotheses = [hypothesis for beam in beams for hypothesis in beam]
+    targets = tokens([hypothesis.units for hypothesis in hypotheses])
+    expected = [hypothesis.log_probability for hypothesis in hypotheses]
     assert len(expected) == 6 * len(sources)
-    shared = shared_scores(ready, tokens(sources), targets, sentences)
-    np.testing.assert_allclose(shared, expected, atol=device.tolerance)
-    alone = paired_scores(ready, tokens(sources).take(sentences), targets)
-    np.testing.assert_allclose(alone, expected, atol=device.tolerance)
+    nbest_scores = score_nbest(model, tokens(sources), targets, source_indices)
+    np.testing.assert_allclose(nbest_scores, expected, atol=device.tolerance)
+    pair_scores = score_pairs(model, tokens(sources).take(source_indices), targets)
+    np.testing.assert_allclose(pair_scores, expected, atol=device.tolerance)
 
 
-def test_a_wide_beam_finds_what_brute_force_does(ready, sources, device):
-    every = [list(units) for n in (1, 2, 3) for units in product(range(1, UNITS), repeat=n)]
-    found = beam_search(ready, tokens(sources), Search(beam=100), most_units=3)
-    for source, each in zip(sources, found, strict=True):
-        scores = paired_scores(ready, tokens([source] * len(every)), tokens(every))
-        ranked = np.sort(scores / [len(units) + 1 for units in every])[::-1]
-        np.testing.assert_allclose([one.score for one in each], ranked, atol=device.tolerance)
+def test_a_wide_beam_finds_what_brute_force_does(model, sources, device):
+    targets = []
+    for length in (1, 2, 3):
+        targets += product(range(1, VOCABULARY_SIZE), repeat=length)
+    beams = beam_search(model, tokens(sources), Search(beam=100), max_length=3)
+    for source, beam in zip(sources, beams, strict=True):
+        log_probs = score_pairs(model, tokens([source] * len(targets)), tokens(targets))
+        expected = np.sort(log_probs / [len(units) + 1 for units in targets])[::-1]
+        scores = [hypothesis.score for hypothesis in beam]
+        np.testing.assert_allclose(scores, expected, atol=device.tolerance)
 
 
-@pytest.mark.parametrize("ready", ["rnn"], indirect=True)
-def test_each_unit_is_aligned_with_the_word_that_a_plain_pass_attends_to(ready, sources):
-    route, found = ready.route, beam_search(ready, tokens(sources), Search(beam=3), aligns=True)
-    for source, one in ((s, one) for s, each in zip(sources, found, strict=True) for one in each):
-        encoded, mask = route.encode(padded(tokens([source]), route.device))
-        x = route.writes(torch.tensor([[END, *one.units[:-1]]], device=route.device))
-        step = route.decoder._run(x, route.decoder.start(encoded, mask)[1], encoded, mask, None)
-        assert one.attended == step.attention[0, :, :-1].argmax(1).tolist()
+@pytest.mark.parametrize("model", ["rnn"], indirect=True)
+def test_each_unit_is_aligned_with_the_word_that_a_plain_pass_attends_to(model, sources):
+    encoder_decoder = model.encoder_decoder
+    decoder = encoder_decoder.decoder
+    beams = beam_search(model, tokens(sources), Search(beam=3), align=True)
+    for source, beam in zip(sources, beams, strict=True):
+        encoded, mask = encoder_decoder.encode(pad_batch(tokens([source]), model.device))
+        _, past = decoder.start(encoded, mask)
+        for hypothesis in beam:
+            inputs = torch.tensor([[END, *hypothesis.units[:-1]]], device=model.device)
+            output = decoder._run_layers(encoder_decoder.writes(inputs), past, encoded, mask)
+            assert hypothesis.alignment == output.attention[0, :, :-1].argmax(1).tolist()
 
 
-def test_the_blockwise_top_equals_torchs(device):
+def test_blockwise_top_k_equals_torchs(device):
     scores = torch.randn(20, 5001, generator=torch.Generator().manual_seed(0)).to(device.name)
     scores[0, -1] = 9
-    np.testing.assert_array_equal(_largest(scores, 6)[1], scores.topk(6).indices.cpu())
+    _, columns = top_k(scores, 6)
+    np.testing.assert_array_equal(columns, scores.topk(6).indices.cpu())
 
 
 def test_the_loss_and_its_gradients_equal_torchs(device):

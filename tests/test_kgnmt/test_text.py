@@ -16,23 +16,29 @@ GRAPH = ["New York\tin\tAmerica", "Jean-Paul\tbornIn\tNew York", "Zzyzx\tin\tAme
 
 
 def prepared(system, lines=LINES * 2, side="source", annotated=False):
-    pairs, graph = Pairs.of(lines, lines), read_graph([write("graph", GRAPH)])
-    material = Dataset(pairs, pairs, {side: graph}, annotated=annotated)
-    return prepare(side, material, System.named(system), Recipe(size=Size(width=8, pieces=60)))
+    pairs = Pairs.from_lines(lines, lines)
+    graph = read_graph([write("graph", GRAPH)])
+    dataset = Dataset(pairs, pairs, graphs={side: graph}, annotated=annotated)
+    return prepare(side, dataset, System.named(system), Recipe(size=Size(width=8, pieces=60)))
 
 
-def units(side, line):
-    return [side.spelling.units[n % len(side)] for n in side.encode(Tokens.from_lines([line])).ids]
+def encode(tokeniser, line):
+    return tokeniser.encode(Tokens.from_lines([line])).ids
+
+
+def units(tokeniser, line):
+    unit_ids = encode(tokeniser, line) % len(tokeniser)  # without any linked entity
+    return [tokeniser.spelling.units[unit_id] for unit_id in unit_ids]
 
 
 @pytest.mark.parametrize("system", ["bpe", "word", "character", "hybrid", "entity", "el-kge"])
-def test_units_give_the_text_back(system):
+def test_decoding_undoes_encoding(system):
     rng = random.Random(0)
     noise = ["".join(rng.choices("ab1 '.-é猫🙂", k=12)) for _ in range(100)]
     lines = LINES + [" ".join(line.split()) for line in noise]
-    side = prepared(system, lines * 2, "target").side
+    tokeniser = prepared(system, lines * 2, "target").side
     for line in lines:
-        assert side.decode(side.encode(Tokens.from_lines([line])).ids.tolist()) == line
+        assert tokeniser.decode(encode(tokeniser, line).tolist()) == line
 
 
 def test_the_granularities():
@@ -42,24 +48,22 @@ def test_the_granularities():
     assert units(prepared("entity+multitask").side, "New York Zzyzx") == ["▁New▁York", "▁Zzyzx"]
 
 
-def test_joint_pieces_cover_the_graph():
-    plain, joint = (prepared(system).side for system in ("bpe", "multitask"))
-    assert UNKNOWN in plain.encode(Tokens.from_lines(["Zzyzx"])).ids
-    assert UNKNOWN not in joint.encode(Tokens.from_lines(["Zzyzx"])).ids
+def test_a_joint_vocabulary_covers_the_graph():
+    assert UNKNOWN in encode(prepared("bpe").side, "Zzyzx")
+    assert UNKNOWN not in encode(prepared("multitask").side, "Zzyzx")
 
 
 def test_the_constraint_has_only_triples_whose_entities_the_text_holds():
     graph = prepared("rc").constrained
-    assert [[graph.names[h], graph.names[t]] for h, _, t in graph.triples] == [
-        ["Jean-Paul", "New York"]
-    ]
+    entity_pairs = [(graph.names[head], graph.names[tail]) for head, _, tail in graph.triples]
+    assert entity_pairs == [("Jean-Paul", "New York")]
 
 
 def test_annotations_replace_the_linker():
-    side = prepared("el-kge", ["voici NYC|dbr_New_York ."] * 2, annotated=True).side
-    ids = side.encode(Tokens.from_lines(["NYC|dbr:New_York America x|Nowhere"])).ids
-    assert (ids // len(side)).tolist() == [side.graph.names.index("New York") + 1, 0, 0]
-    assert units(side, "voici NYC|New_York") == ["▁voici", "▁NYC"]
+    tokeniser = prepared("el-kge", ["voici NYC|dbr_New_York ."] * 2, annotated=True).side
+    ids = encode(tokeniser, "NYC|dbr:New_York America x|Nowhere")
+    assert (ids // len(tokeniser)).tolist() == [tokeniser.graph.names.index("New York") + 1, 0, 0]
+    assert units(tokeniser, "voici NYC|New_York") == ["▁voici", "▁NYC"]
 
 
 @pytest.mark.parametrize(

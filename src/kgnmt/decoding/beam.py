@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kgnmt.decoding.stepper import Ready, Stepper
+from kgnmt.decoding.incremental import IncrementalDecoder, InferenceModel
+from kgnmt.decoding.top_k import top_k
 from kgnmt.settings import Search
 from kgnmt.text.side import END
 from rescoring.arrays import Floats, Ints
@@ -15,110 +16,191 @@ from rescoring.neural.batches import group_by_length
 from rescoring.runtime.progress import progress
 from rescoring.text.tokens import Tokens
 
-BATCH_UNITS = {"cpu": 8_000, "cuda": 200_000}  # of the sources, times the beam
-BLOCK = 64
+# Source units times the beam size in a batch, by device type.
+BATCH_UNITS = {"cpu": 8_000, "cuda": 200_000}
 
-# From rows of units so far to whether each unit may follow: (rows, units).
-Constraint = Callable[[Ints], Tensor]
+# Maps prefixes, (rows, length), to a mask of the units that may follow, (rows, vocabulary).
+PrefixConstraint = Callable[[Ints], Tensor]
 
 
-class Found(NamedTuple):
-    score: float  # what search ranks by
+class BeamHypothesis(NamedTuple):
+    """A finished hypothesis.
+
+    Attributes:
+        score: The length-normalised log-probability, by which hypotheses are ranked.
+        log_probability: The sum over its units and END.
+        units: Its unit ids, without END.
+        alignment: The source position that each unit attends to most. Empty unless asked for.
+    """
+
+    score: float
     log_probability: float
     units: list[int]
-    attended: list[int]  # the source position of each unit, if search was asked to align
+    alignment: list[int]
 
 
 def beam_search(
-    ready: Ready,
+    model: InferenceModel,
     sources: Tokens,
     search: Search,
-    aligns: bool = False,
-    allowed: Constraint | None = None,
-    most_units: int | None = None,
-) -> list[list[Found]]:
-    """Up to `search.beam` translations of each source, the best first."""
-    size = max(1, BATCH_UNITS[ready.route.device.type] // search.beam)
-    results: list[list[Found]] = [[] for _ in range(len(sources))]
+    align: bool = False,
+    constraint: PrefixConstraint | None = None,
+    max_length: int | None = None,
+) -> list[list[BeamHypothesis]]:
+    """Translate encoded sentences, in batches of similar length.
+
+    Args:
+        model: The model that translates.
+        sources: The unit ids of each source sentence.
+        search: The beam size and the length penalty.
+        align: Whether to record each hypothesis's alignment.
+        constraint: Restricts which units may follow a prefix.
+        max_length: The most units in a hypothesis. By default, twice the source's plus 10.
+
+    Returns:
+        Up to `search.beam` hypotheses for each source, the best first.
+    """
+    batch_units = max(1, BATCH_UNITS[model.device.type] // search.beam)
+    nbest_lists: list[list[BeamHypothesis]] = [[] for _ in range(len(sources))]
     with progress("translating", len(sources), " sentences") as bar, torch.inference_mode():
-        for rows in filter(len, group_by_length(sources.lengths, np.arange(len(sources)), size)):
-            part = sources.take(rows)
-            limits = np.full(len(rows), most_units) if most_units else 2 * part.lengths + 10
-            found = _search(Stepper(ready, part, aligns), limits, search, allowed)
-            for row, each in zip(rows, found, strict=True):
-                results[row] = sorted(each, key=lambda one: -one.score)[: search.beam]
+        for rows in group_by_length(sources.lengths, np.arange(len(sources)), batch_units):
+            if len(rows) == 0:
+                continue
+            batch = sources.take(rows)
+            max_lengths = np.full(len(rows), max_length) if max_length else 2 * batch.lengths + 10
+            finished = _BatchBeamSearch(
+                IncrementalDecoder(model, batch, align), max_lengths, search, constraint
+            ).run()
+            for row, hypotheses in zip(rows, finished, strict=True):
+                hypotheses.sort(key=lambda hypothesis: -hypothesis.score)
+                nbest_lists[row] = hypotheses[: search.beam]
             bar.update(len(rows))
-    return results
+    return nbest_lists
 
 
-def _search(
-    stepper: Stepper, limits: Ints, search: Search, allowed: Constraint | None
-) -> list[list[Found]]:
-    count, beam = len(limits), search.beam
-    finished: list[list[Found]] = [[] for _ in range(count)]
-    best, endings = np.full(count, -np.inf), np.zeros(count, np.int64)
-    active: Ints = np.arange(count)
-    parents, units = active, np.full(count, END)
-    totals: Floats = np.zeros((count, 1))  # (sentences, their rows)
-    paths = places = np.empty((count, 0), np.int64)
-    while len(active):
-        depth, width = paths.shape[1], totals.shape[1]
-        scores = stepper.advance(parents, units)
-        if allowed:
-            scores.masked_fill_(~allowed(paths).to(scores.device), -torch.inf)
-        if depth == 0:  # an empty translation is always probable, and never right
-            scores[:, END] = -torch.inf
-        scores[np.flatnonzero(np.repeat(limits[active] <= depth, width)), END + 1 :] = -torch.inf
-        values, choices = _largest(scores, beam + 1)
+class _Extensions(NamedTuple):
+    """The best one-unit extensions of the beams. Each is (active sentences, extensions)."""
 
-        # (sentences, candidates), the best first. Each row offers END at most once.
-        sums = (totals.reshape(-1, 1) + values).reshape(len(active), -1)
-        order = np.argsort(-sums, axis=1, stable=True)[:, : 2 * beam]
-        sums = np.take_along_axis(sums, order, 1)
-        choices = np.take_along_axis(choices.reshape(len(active), -1), order, 1)
-        rows = order // values.shape[1] + width * np.arange(len(active))[:, None]
-        ranked = sums / (depth + 1) ** search.length_penalty
-        for i, j in np.argwhere(((choices == END) & (sums > -np.inf))[:, :beam]).tolist():
-            sentence, row = active[i], rows[i, j]
-            finished[sentence].append(
-                Found(ranked[i, j], sums[i, j], paths[row].tolist(), places[row].tolist())
+    log_probs: Floats  # of the whole extended prefix, the highest first
+    units: Ints
+    parents: Ints  # the decoder's row that is extended
+
+
+class _BatchBeamSearch:
+    """The search for one batch. The decoder has a row for each prefix in an active beam."""
+
+    def __init__(
+        self,
+        decoder: IncrementalDecoder,
+        max_lengths: Ints,
+        search: Search,
+        constraint: PrefixConstraint | None,
+    ) -> None:
+        self.decoder = decoder
+        self.max_lengths = max_lengths
+        self.beam_size = search.beam
+        self.length_penalty = search.length_penalty
+        self.constraint = constraint
+
+        # For each sentence.
+        batch_size = len(max_lengths)
+        self.finished: list[list[BeamHypothesis]] = [[] for _ in range(batch_size)]
+        self.finished_counts = np.zeros(batch_size, np.int64)
+        self.best_finished_scores = np.full(batch_size, -np.inf)
+
+        # For each sentence that is still searched.
+        self.active: Ints = np.arange(batch_size)
+        self.beam_log_probs: Floats = np.zeros((batch_size, 1))  # (sentences, their rows)
+
+        # For each of the decoder's rows.
+        self.parents: Ints = np.arange(batch_size)
+        self.last_units: Ints = np.full(batch_size, END)
+        self.prefixes: Ints = np.empty((batch_size, 0), np.int64)
+        self.alignments: Ints = np.empty((batch_size, 0), np.int64)
+
+    def run(self) -> list[list[BeamHypothesis]]:
+        """Return every finished hypothesis of each sentence, unsorted."""
+        while len(self.active):
+            length = self.prefixes.shape[1] + 1  # after this step
+            length_normaliser = length**self.length_penalty
+            extensions = self._best_extensions(self._next_unit_log_probs())
+            self._collect_finished(extensions, length_normaliser)
+            self._update_beams(extensions, length_normaliser)
+        return self.finished
+
+    def _next_unit_log_probs(self) -> Tensor:
+        """Run a decoder step. Returns (rows, vocabulary), with -inf for forbidden units."""
+        log_probs = self.decoder.advance(self.parents, self.last_units)
+        if self.constraint is not None:
+            is_allowed = self.constraint(self.prefixes).to(log_probs.device)
+            log_probs.masked_fill_(~is_allowed, -torch.inf)
+        prefix_length = self.prefixes.shape[1]
+        if prefix_length == 0:  # an empty translation is always probable, and never right
+            log_probs[:, END] = -torch.inf
+        must_end = self.max_lengths[self.active] <= prefix_length
+        rows_per_sentence = self.beam_log_probs.shape[1]
+        ending_rows = np.flatnonzero(np.repeat(must_end, rows_per_sentence))
+        log_probs[ending_rows, END + 1 :] = -torch.inf
+        return log_probs
+
+    def _best_extensions(self, unit_log_probs: Tensor) -> _Extensions:
+        """Keep twice the beam size. Each row offers END at most once, so enough can go on."""
+        sentence_count, rows_per_sentence = self.beam_log_probs.shape
+        top_log_probs, top_units = top_k(unit_log_probs, self.beam_size + 1)
+        units_per_row = top_units.shape[1]
+        log_probs = (self.beam_log_probs.reshape(-1, 1) + top_log_probs).reshape(sentence_count, -1)
+        order = np.argsort(-log_probs, axis=1, stable=True)[:, : 2 * self.beam_size]
+        first_rows = rows_per_sentence * np.arange(sentence_count)
+        return _Extensions(
+            log_probs=np.take_along_axis(log_probs, order, 1),
+            units=np.take_along_axis(top_units.reshape(sentence_count, -1), order, 1),
+            parents=order // units_per_row + first_rows[:, None],
+        )
+
+    def _collect_finished(self, extensions: _Extensions, length_normaliser: float) -> None:
+        """Record the extensions that end in END and rank within the beam."""
+        scores = extensions.log_probs / length_normaliser
+        is_finished = (extensions.units == END) & (extensions.log_probs > -np.inf)
+        for index, rank in np.argwhere(is_finished[:, : self.beam_size]).tolist():
+            sentence = self.active[index]
+            row = extensions.parents[index, rank]
+            score = scores[index, rank]
+            hypothesis = BeamHypothesis(
+                score=score,
+                log_probability=extensions.log_probs[index, rank],
+                units=self.prefixes[row].tolist(),
+                alignment=self.alignments[row].tolist(),
             )
-            best[sentence] = max(best[sentence], ranked[i, j])
-            endings[sentence] += 1
+            self.finished[sentence].append(hypothesis)
+            self.finished_counts[sentence] += 1
+            self.best_finished_scores[sentence] = max(self.best_finished_scores[sentence], score)
 
-        sums[choices == END] = -np.inf
-        onward = np.argsort(-sums, axis=1, stable=True)[:, :beam]
-        totals = np.take_along_axis(sums, onward, 1)
-        units, parents = np.take_along_axis(choices, onward, 1), np.take_along_axis(rows, onward, 1)
-        leader = totals[:, 0] / (depth + 1) ** search.length_penalty
-        goes_on = (leader > -np.inf) & ((endings[active] < beam) | (leader > best[active]))
-        active, totals = active[goes_on], totals[goes_on]
-        units, parents = units[goes_on].ravel(), parents[goes_on].ravel()
-        paths, places = np.column_stack([paths[parents], units]), places[parents]
-        if stepper.aligns and stepper.attention is not None:
-            places = np.column_stack([places, _attended(stepper)[parents]])
-    return finished
+    def _update_beams(self, extensions: _Extensions, length_normaliser: float) -> None:
+        """Fill the beams with the best unfinished extensions, and drop sentences that are done."""
+        extensions.log_probs[extensions.units == END] = -np.inf
+        kept = np.argsort(-extensions.log_probs, axis=1, stable=True)[:, : self.beam_size]
+        log_probs = np.take_along_axis(extensions.log_probs, kept, 1)
+        units = np.take_along_axis(extensions.units, kept, 1)
+        parents = np.take_along_axis(extensions.parents, kept, 1)
 
+        best_scores = log_probs[:, 0] / length_normaliser
+        needs_more = self.finished_counts[self.active] < self.beam_size
+        beats_finished = best_scores > self.best_finished_scores[self.active]
+        stays_active = (best_scores > -np.inf) & (needs_more | beats_finished)
 
-def _attended(stepper: Stepper) -> Ints:
-    """Each row's most attended source word. The source's END is not one."""
-    assert stepper.attention is not None
-    is_word = stepper.sources.mask.roll(-1, 1)
-    is_word[:, -1] = False
-    return (stepper.attention * is_word[stepper.sources.sentences]).argmax(1).cpu().numpy()
+        self.active = self.active[stays_active]
+        self.beam_log_probs = log_probs[stays_active]
+        self.last_units = units[stays_active].ravel()
+        self.parents = parents[stays_active].ravel()
+        self.prefixes = np.column_stack([self.prefixes[self.parents], self.last_units])
+        self.alignments = self.alignments[self.parents]
+        if self.decoder.need_attention and self.decoder.attention is not None:
+            positions = self._most_attended_positions(self.decoder.attention)
+            self.alignments = np.column_stack([self.alignments, positions[self.parents]])
 
-
-def _largest(scores: Tensor, count: int) -> tuple[Floats, Ints]:
-    """topk is slow on long rows, and the largest values lie in the blocks with the largest tops."""
-    size = scores.shape[1]
-    if size <= 4 * count * BLOCK:
-        values, columns = scores.topk(min(count, size))
-    else:
-        whole = size // BLOCK * BLOCK
-        blocks = scores[:, :whole].unflatten(1, (-1, BLOCK)).amax(2).topk(count).indices
-        all_columns = torch.arange(size, device=scores.device)
-        columns = (blocks[:, :, None] * BLOCK + all_columns[:BLOCK]).flatten(1)
-        columns = torch.cat([columns, all_columns[whole:].expand(len(scores), -1)], 1)
-        values, places = scores.gather(1, columns).topk(count)
-        columns = columns.gather(1, places)
-    return values.cpu().numpy(), columns.cpu().numpy()
+    def _most_attended_positions(self, attention: Tensor) -> Ints:
+        """Return each row's most attended source word. The source's END is not one."""
+        sources = self.decoder.sources
+        is_word = sources.mask.roll(-1, 1)
+        is_word[:, -1] = False
+        return (attention * is_word[sources.sentences]).argmax(1).cpu().numpy()

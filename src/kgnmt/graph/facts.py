@@ -1,4 +1,4 @@
-"""A triple as a file states it, and one spelling for the names in it."""
+"""A triple as a file states it, and the normal form of the names in it."""
 
 import re
 from typing import NamedTuple
@@ -19,7 +19,13 @@ NAMESPACE = re.compile(r"^(dbr[_:]|\w+://[^/]+/(resource/|.*[/#])?)")
 
 
 class Fact(NamedTuple):
-    """The relation is a local name, or one of LABEL, ALT_LABEL and BARE_LABEL."""
+    """A triple of names, before its entities and its relation get ids.
+
+    Attributes:
+        head: The subject's local name.
+        relation: A local name, or one of LABEL, ALT_LABEL and BARE_LABEL.
+        tail: The object's local name, or the text of a label.
+    """
 
     head: str
     relation: str
@@ -27,6 +33,11 @@ class Fact(NamedTuple):
 
 
 def local_name(name: str) -> str:
-    """One spelling for Kiwi_(people), dbr:Kiwi_(people) and their address."""
-    short = NAMESPACE.sub("", name)
-    return plain(" ".join((name if short == name else unquote(short)).replace("_", " ").split()))
+    """Return a name without its namespace, escapes and underscores.
+
+    Kiwi_(people), dbr:Kiwi_(people) and their IRI all give "Kiwi (people)".
+    """
+    local = NAMESPACE.sub("", name)
+    if local != name:  # only an IRI is percent-encoded
+        local = unquote(local)
+    return plain(" ".join(local.replace("_", " ").split()))

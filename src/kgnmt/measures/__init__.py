@@ -1,1 +1,1 @@
-"""What the two papers measure."""
+"""Evaluation as in the two papers: translation quality, entities and link prediction."""

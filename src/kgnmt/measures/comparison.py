@@ -1,65 +1,55 @@
-"""Training several systems on the same data, and the papers' tables of them."""
+"""Training several systems on the same data, and evaluating each against its baseline."""
 
-from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from kgnmt.decoding.translator import Translator
-from kgnmt.measures.entities import GROUPS, TestEntities
-from kgnmt.measures.quality import Judge
+from kgnmt.measures.entities import ReferenceEntities
+from kgnmt.measures.quality import QualityMetrics
+from kgnmt.measures.results import NmtSystemScores, SubsetBleu, TestSetResult
 from kgnmt.settings import Recipe, Search, System
 from kgnmt.text.side import UNKNOWN
-from kgnmt.text.words import without_annotations
+from kgnmt.text.words import strip_annotations
 from kgnmt.training.dataset import Dataset
 from kgnmt.training.train import train
+from rescoring.arrays import Bools
 from rescoring.settings import Matching
 from rescoring.storage.outputs import TRANSLATIONS, check_output_file, write_file
 from rescoring.text.result_tables import ResultTable
 from rescoring.text.tokens import Tokens
 
-NO_COPY = " without copying"
-
-Test = tuple[str, list[str], list[str]]  # its name, sources and references
-
-
-class Row(msgspec.Struct, frozen=True):
-    system: str
-    baseline: str
-    bleu: float
-    gain: float
-    p: float  # by the paired bootstrap
-    meteor: float
-    chrf3: float
-    unknown: int
-    entities: list[int]  # how many of each group it has
-    # BLEU before and after, where it mends an entity that the baseline lacks, and where not.
-    corrected: tuple[int, float, float]
-    uncorrected: tuple[int, float, float]
-
-
-class TestResult(msgspec.Struct, frozen=True):
-    name: str
-    signature: str
-    entities: list[int]  # in the references, by group
-    rows: list[Row]
+TestSet = tuple[str, list[str], list[str]]  # its name, sources and references
 
 
 class SystemComparison(msgspec.Struct, frozen=True):
-    tests: list[TestResult]
+    """The result of comparing translation systems.
+
+    Attributes:
+        tests: The systems' scores on each test set.
+    """
+
+    tests: list[TestSetResult]
 
     def result_tables(self) -> list[ResultTable]:
-        return [sheet for test in self.tests for sheet in _sheets(test)]
+        """Return the tables of every test set, in order."""
+        return [table for test in self.tests for table in test.result_tables()]
 
 
-def _output_path(out: Path, system: System, test: int) -> Path:
-    return out / f"{system.name}.{test + 1}.txt"
+class _SystemOutput(NamedTuple):
+    """One system's translations of one test set, with or without copying."""
+
+    name: str
+    baseline_name: str
+    lines: list[str]
+    unknown_count: int
 
 
 def compare(
-    material: Dataset,
-    tests: list[Test],
+    dataset: Dataset,
+    tests: list[TestSet],
     out: Path,
     systems: list[System],
     recipe: Recipe,
@@ -69,132 +59,136 @@ def compare(
     device: str,
     overwrite: bool,
 ) -> SystemComparison:
-    """Each system is held against its plain counterpart if that is there, or else the first."""
+    """Train the systems that `out` lacks, translate the test sets, and evaluate the translations.
+
+    A system's baseline is its counterpart without knowledge if that is among the systems, and
+    otherwise the first system. A word system is evaluated with copying and without.
+
+    Args:
+        dataset: The training data.
+        tests: The name, the source lines and the reference lines of each test set.
+        out: The folder for the systems and their translations.
+        systems: The systems to compare.
+        recipe: The size and the training settings of them all.
+        search: The beam size and the length penalty.
+        labels: Entity names to look for, besides the graphs' labels.
+        language: The target language, for BLEU's tokeniser and METEOR's stemmer.
+        device: A torch device, or "auto".
+        overwrite: Whether to keep no earlier system or translations of the same name.
+
+    Returns:
+        Every system's scores on every test set.
+    """
     for system in systems:
-        for number in range(len(tests)):
-            check_output_file(_output_path(out, system, number), TRANSLATIONS, overwrite=overwrite)
+        for test_index in range(len(tests)):
+            path = _translations_path(out, system, test_index)
+            check_output_file(path, TRANSLATIONS, overwrite=overwrite)
     matching = Matching(lowercase=recipe.lowercase, language=language)
-    plain = _plain_lines if material.annotated else list
-    judges = [Judge(name, plain(references), matching) for name, _, references in tests]
-    outputs: list[dict[str, tuple[list[str], int]]] = [{} for _ in tests]
-    baselines = {}
+    test_metrics = []
+    for name, _, references in tests:
+        if dataset.annotated:
+            references = strip_annotations(Tokens.from_lines(references)).lines()
+        test_metrics.append(QualityMetrics(name, references, matching))
+
+    test_outputs: list[list[_SystemOutput]] = [[] for _ in tests]
     for system in systems:
-        train(material, out / system.name, system, recipe, device, overwrite)
+        train(dataset, out / system.name, system, recipe, device, overwrite)
         translator = Translator(out / system.name, device)
         baseline = system.baseline if system.baseline in systems else systems[0]
-        for suffix in ("", NO_COPY) if system.units == "word" else ("",):
-            baselines[system.name + suffix] = baseline.name + suffix * (baseline.units == "word")
-            for number, (name, sources, _) in enumerate(tests):
-                how = msgspec.structs.replace(search, copy=not suffix)
-                found = [each[0] for each in translator.translate(sources, how, origin=name)]
-                lines = [one.text for one in found]
-                unknown = sum(one.units.count(UNKNOWN) for one in found)
-                outputs[number][system.name + suffix] = lines, unknown
-                if not suffix:
-                    text = "".join(f"{line}\n" for line in lines).encode()
-                    write_file(_output_path(out, system, number), TRANSLATIONS, [text])
+        copy_choices = [True, False] if system.units == "word" else [True]
+        for copy in copy_choices:
+            system_search = msgspec.structs.replace(search, copy=copy)
+            for test_index, test in enumerate(tests):
+                output = _translate(translator, test, system_search, system, baseline)
+                test_outputs[test_index].append(output)
+                if copy:
+                    text = "".join(f"{line}\n" for line in output.lines).encode()
+                    write_file(_translations_path(out, system, test_index), TRANSLATIONS, [text])
+    return SystemComparison(_evaluate(dataset, labels, test_metrics, test_outputs))
 
-    known = [label for graph in material.graphs.values() for own in graph.labels for label in own]
-    training = material.training.target
-    training = without_annotations(training)[0] if material.annotated else training
+
+def _translations_path(out: Path, system: System, test_index: int) -> Path:
+    return out / f"{system.name}.{test_index + 1}.txt"
+
+
+def _display_name(system: System, copy: bool) -> str:
+    if system.units == "word" and not copy:
+        return f"{system.name} without copying"
+    return system.name
+
+
+def _translate(
+    translator: Translator, test: TestSet, search: Search, system: System, baseline: System
+) -> _SystemOutput:
+    test_name, sources, _ = test
+    translations = [nbest[0] for nbest in translator.translate(sources, search, origin=test_name)]
+    return _SystemOutput(
+        name=_display_name(system, search.copy),
+        baseline_name=_display_name(baseline, search.copy),
+        lines=[translation.text for translation in translations],
+        unknown_count=sum(translation.units.count(UNKNOWN) for translation in translations),
+    )
+
+
+def _evaluate(
+    dataset: Dataset,
+    other_labels: list[str],
+    test_metrics: list[QualityMetrics],
+    test_outputs: list[list[_SystemOutput]],
+) -> list[TestSetResult]:
+    """Score the outputs for each test set with that test set's metrics."""
+    graph_labels: list[str] = []
+    for graph in dataset.graphs.values():
+        for entity_labels in graph.labels:
+            graph_labels += entity_labels
+    training_text = dataset.training.target
+    if dataset.annotated:
+        training_text = strip_annotations(training_text)
+
     results = []
-    for (name, _, _), judge, output in zip(tests, judges, outputs, strict=True):
-        entities = TestEntities(judge.lines, training, known, labels)
+    for metrics, outputs in zip(test_metrics, test_outputs, strict=True):
+        entities = ReferenceEntities(
+            metrics.reference_lines, training_text, graph_labels, other_labels
+        )
+        lines_by_name = {output.name: output.lines for output in outputs}
         rows = [
-            _row(
-                system,
-                baselines[system],
-                lines,
-                output[baselines[system]][0],
-                unknown,
-                judge,
-                entities,
-            )
-            for system, (lines, unknown) in output.items()
+            _score_system(output, lines_by_name[output.baseline_name], metrics, entities)
+            for output in outputs
         ]
-        results.append(TestResult(name, judge.signature, entities.totals(), rows))
-    return SystemComparison(results)
+        entity_counts = entities.count_by_group()
+        results.append(TestSetResult(metrics.name, metrics.signature, entity_counts, rows))
+    return results
 
 
-def _plain_lines(lines: list[str]) -> list[str]:
-    return without_annotations(Tokens.from_lines(lines))[0].lines()
+def _score_system(
+    output: _SystemOutput,
+    baseline_lines: list[str],
+    metrics: QualityMetrics,
+    entities: ReferenceEntities,
+) -> NmtSystemScores:
+    lines = output.lines
 
+    def sentences_with(entity_mask: Bools) -> Bools:
+        return np.isin(np.arange(len(lines)), entities.sentence_indices[entity_mask])
 
-def _row(
-    system: str,
-    baseline: str,
-    lines: list[str],
-    theirs: list[str],
-    unknown: int,
-    judge: Judge,
-    entities: TestEntities,
-) -> Row:
-    correct, missed = entities.correct(lines), ~entities.correct(theirs)
-    mended, faulty = (
-        np.isin(np.arange(len(lines)), entities.sentences[among])
-        for among in (missed & correct, missed)
+    def subset_bleu(subset: Bools) -> SubsetBleu:
+        return int(subset.sum()), metrics.bleu(baseline_lines, subset), metrics.bleu(lines, subset)
+
+    is_translated = entities.are_translated(lines)
+    is_missed_by_baseline = ~entities.are_translated(baseline_lines)
+    has_miss = sentences_with(is_missed_by_baseline)
+    has_correction = sentences_with(is_missed_by_baseline & is_translated)
+    bleu = metrics.bleu(lines)
+    return NmtSystemScores(
+        system=output.name,
+        baseline=output.baseline_name,
+        bleu=bleu,
+        gain=bleu - metrics.bleu(baseline_lines),
+        p=metrics.p_value(lines, baseline_lines),
+        meteor=metrics.meteor(lines),
+        chrf3=metrics.chrf3(lines),
+        unknown=output.unknown_count,
+        entities=entities.count_by_group(is_translated),
+        corrected=subset_bleu(has_correction),
+        uncorrected=subset_bleu(has_miss & ~has_correction),
     )
-    corrected, uncorrected = (
-        (int(chosen.sum()), judge.bleu(theirs, chosen), judge.bleu(lines, chosen))
-        for chosen in (mended, faulty & ~mended)
-    )
-    bleu = judge.bleu(lines)
-    return Row(
-        system,
-        baseline,
-        bleu,
-        bleu - judge.bleu(theirs),
-        judge.p_value(lines, theirs),
-        judge.meteor(lines),
-        judge.chrf3(lines),
-        unknown,
-        entities.totals(correct),
-        corrected,
-        uncorrected,
-    )
-
-
-def _sheets(test: TestResult) -> Iterator[ResultTable]:
-    def against(row: Row) -> list[str]:
-        return (
-            ["", "", ""]
-            if row.baseline == row.system
-            else [row.baseline, f"{row.gain:+.2f}", f"{row.p:.3f}"]
-        )
-
-    yield ResultTable(
-        f"Translation quality on {test.name}",
-        ["system", "BLEU", "against", "gain", "p", "METEOR", "chrF3", "unknown"],
-        [
-            [
-                r.system,
-                f"{r.bleu:.2f}",
-                *against(r),
-                f"{r.meteor:.2f}",
-                f"{r.chrf3:.2f}",
-                str(r.unknown),
-            ]
-            for r in test.rows
-        ],
-        f"BLEU: {test.signature}; p by the paired bootstrap. METEOR: exact and stem matches only.",
-    )
-    yield ResultTable(
-        f"Entities translated on {test.name}, by where they occur",
-        ["system", *GROUPS],
-        [["in the references", *map(str, test.entities)]]
-        + [[row.system, *map(str, row.entities)] for row in test.rows],
-    )
-    if rows := [row for row in test.rows if row.baseline != row.system]:
-        yield ResultTable(
-            f"BLEU on {test.name}, where the baseline misses an entity",
-            ["system", "mended", "before", "after", "not mended", "before", "after"],
-            [
-                [row.system]
-                + [
-                    c
-                    for n, a, b in (row.corrected, row.uncorrected)
-                    for c in (str(n), f"{a:.2f}", f"{b:.2f}")
-                ]
-                for row in rows
-            ],
-        )

@@ -9,14 +9,14 @@ from nltk.stem import SnowballStemmer
 from nltk.translate.meteor_score import single_meteor_score
 from sacrebleu.metrics import CHRF
 
-from rescoring.arrays import Bools
+from rescoring.arrays import Bools, Floats
 from rescoring.metrics.references import References
 from rescoring.settings import Matching
 from rescoring.text.conventions import Conventions
 from rescoring.text.tokens import Tokens
 from tuning.significance import bootstrap_p, bootstrap_scores
 
-STEMMERS = {
+SNOWBALL_LANGUAGES = {
     "ar": "arabic",
     "da": "danish",
     "de": "german",
@@ -36,42 +36,68 @@ STEMMERS = {
 NO_SYNONYMS = SimpleNamespace(synsets=lambda word: [])  # WordNet is a download, and only English
 
 
-class Judge:
-    def __init__(self, name: str, lines: list[str], matching: Matching) -> None:
-        self.lines, self.matching = lines, matching
-        tokens = Tokens.from_lines(lines)
+class QualityMetrics:
+    """Scores translations of one test set. Each method takes one translation for each reference.
+
+    Attributes:
+        name: The test set's name, for messages.
+        reference_lines: The reference translations.
+        matching: How text is cased and tokenised before it is compared.
+        references: The references, prepared for BLEU.
+        bleu_metric: The BLEU metric.
+    """
+
+    def __init__(self, name: str, reference_lines: list[str], matching: Matching) -> None:
+        self.name = name
+        self.reference_lines = reference_lines
+        self.matching = matching
+        conventions = Conventions.of(Tokens.from_lines(reference_lines))
         self.references = References.of(
-            [(name, lines)], [Conventions.of(tokens)], len(lines), name, matching
+            [(name, reference_lines)], [conventions], len(reference_lines), name, matching
         )
-        self.metric = self.references.metric("bleu")
+        self.bleu_metric = self.references.metric("bleu")
 
     @property
     def signature(self) -> str:
-        return self.references.signature(self.metric)
+        """BLEU's signature, which says how it was computed."""
+        return self.references.signature(self.bleu_metric)
 
-    def bleu(self, translations: list[str], chosen: Bools | None = None) -> float:
-        counts = self.references.counts(self.metric, Tokens.from_lines(translations))
-        return self.metric.score((counts if chosen is None else counts[chosen]).sum(0, np.float64))
+    def bleu(self, translations: list[str], subset: Bools | None = None) -> float:
+        """Return the corpus BLEU of `translations`, or of those in the mask `subset`."""
+        counts = self.references.counts(self.bleu_metric, Tokens.from_lines(translations))
+        if subset is not None:
+            counts = counts[subset]
+        return self.bleu_metric.score(counts.sum(0, np.float64))
 
     def p_value(self, translations: list[str], baseline: list[str]) -> float:
-        ours, theirs = (
-            bootstrap_scores(self.metric, self.references.counts(self.metric, tokens), seed=1)
-            for tokens in map(Tokens.from_lines, (translations, baseline))
-        )
-        return bootstrap_p(ours - theirs, self.bleu(translations) - self.bleu(baseline))
+        """Return the paired bootstrap's p-value for BLEU of `translations` against `baseline`."""
+        resampled_differences = self._resample_bleu(translations) - self._resample_bleu(baseline)
+        return bootstrap_p(resampled_differences, self.bleu(translations) - self.bleu(baseline))
 
     def chrf3(self, translations: list[str]) -> float:
+        """Return the corpus chrF3 of `translations`."""
         metric = CHRF(beta=3, lowercase=self.matching.lowercase)
-        return metric.corpus_score(translations, [self.lines]).score
+        return metric.corpus_score(translations, [self.reference_lines]).score
 
     def meteor(self, translations: list[str]) -> float:
-        """The mean over sentences, from exact and stem matches."""
-        language = STEMMERS.get(self.matching.language or "en")
-        stemmer = SimpleNamespace(stem=cache(SnowballStemmer(language).stem) if language else str)
-        texts = (
-            self.metric.words(Tokens.from_lines(t)).lines() for t in (self.lines, translations)
-        )
-        return 100 * fmean(
-            single_meteor_score(wanted.split(), given.split(), stemmer=stemmer, wordnet=NO_SYNONYMS)
-            for wanted, given in zip(*texts, strict=True)
-        )
+        """Return the mean sentence METEOR of `translations`, from exact and stem matches."""
+        language = SNOWBALL_LANGUAGES.get(self.matching.language or "en")
+        stem = cache(SnowballStemmer(language).stem) if language else str
+        stemmer = SimpleNamespace(stem=stem)
+        references = self._tokenise(self.reference_lines)
+        hypotheses = self._tokenise(translations)
+        sentence_scores = [
+            single_meteor_score(
+                reference.split(), hypothesis.split(), stemmer=stemmer, wordnet=NO_SYNONYMS
+            )
+            for reference, hypothesis in zip(references, hypotheses, strict=True)
+        ]
+        return 100 * fmean(sentence_scores)
+
+    def _resample_bleu(self, translations: list[str]) -> Floats:
+        """The seed is fixed, so that every system is scored on the same resamples."""
+        counts = self.references.counts(self.bleu_metric, Tokens.from_lines(translations))
+        return bootstrap_scores(self.bleu_metric, counts, seed=1)
+
+    def _tokenise(self, lines: list[str]) -> list[str]:
+        return self.bleu_metric.words(Tokens.from_lines(lines)).lines()

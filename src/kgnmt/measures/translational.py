@@ -1,6 +1,7 @@
-"""TransE and TransH, from PyKEEN."""
+"""The translational embedding models TransE and TransH, from PyKEEN, as baselines."""
 
 import gc
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,24 +11,50 @@ from pykeen.training import SLCWATrainingLoop
 from pykeen.triples import CoreTriplesFactory
 
 from kgnmt.graph.triples import Graph
-from kgnmt.settings import Recipe
+from kgnmt.measures.link_prediction import GraphSplit
 from rescoring.arrays import Ints
 from rescoring.runtime.devices import torch_device
 
-SIZE, EPOCHS, BATCH, LEARNING_RATE = 64, 30, 2048, 0.01
+EMBEDDING_SIZE = 64
+EPOCHS = 30
+MAX_BATCH_SIZE = 2048
+LEARNING_RATE = 0.01
 
 
-def tail_ranks(name: str, kept: Graph, asked: Graph, recipe: Recipe, device: str) -> Ints:
-    """From 0, among the distinct labels of all entities, as a Transformer ranks them."""
+def train_and_rank_tails(model_name: str, split: GraphSplit, seed: int, device: str) -> Ints:
+    """Train a model, and rank the true tail of each test triple whose head it has seen.
+
+    Args:
+        model_name: PyKEEN's name for the model.
+        split: The training and test triples.
+        seed: Seeds the training.
+        device: A torch device, or "auto".
+
+    Returns:
+        Each tail's rank from 0, among the distinct labels of all entities, as a decoder ranks them.
+    """
+    model = _train_model(model_name, split.training, seed, device)
+    _, label_ids = np.unique(split.training.preferred_labels(), return_inverse=True)
+    ranks = []
+    with torch.inference_mode():
+        for head, relation, tail in split.seen.triples.tolist():
+            scores = model.predict_t(torch.tensor([[head, relation]]))[0].cpu().numpy()
+            true_label_score = scores[label_ids == label_ids[tail]].max()
+            better_labels = np.unique(label_ids[scores > true_label_score])
+            ranks.append(len(better_labels))
+    return np.array(ranks)
+
+
+def _train_model(model_name: str, graph: Graph, seed: int, device: str) -> Any:
     triples = CoreTriplesFactory.create(
-        torch.as_tensor(kept.triples).long(), len(kept.names), len(kept.relations)
+        torch.as_tensor(graph.triples).long(), len(graph.names), len(graph.relations)
     )
     model = model_resolver.make(
-        name,
+        model_name,
         triples_factory=triples,
-        embedding_dim=SIZE,
+        embedding_dim=EMBEDDING_SIZE,
         loss=MarginRankingLoss(),
-        random_seed=recipe.training.seed % (1 << 32),
+        random_seed=seed % (1 << 32),
     ).to(torch_device(device))
     optimiser = torch.optim.Adam(model.get_grad_params(), LEARNING_RATE, fused=True)
     loop = SLCWATrainingLoop(
@@ -36,15 +63,10 @@ def tail_ranks(name: str, kept: Graph, asked: Graph, recipe: Recipe, device: str
         optimizer=optimiser,
         automatic_memory_optimization=False,
     )
-    batch = min(BATCH, max(16, len(kept.triples) // 50))
+    batch_size = min(MAX_BATCH_SIZE, max(16, len(graph.triples) // 50))
     gc.freeze()  # PyKEEN collects garbage in every epoch, which takes longer than a small one
     try:
-        loop.train(triples, EPOCHS, batch, use_tqdm=False, pin_memory=False)
+        loop.train(triples, EPOCHS, batch_size, use_tqdm=False, pin_memory=False)
     finally:
         gc.unfreeze()
-    labels, ranks = np.unique([own[0] for own in kept.labels], return_inverse=True)[1], []
-    with torch.inference_mode():
-        for head, relation, tail in asked.triples.tolist():
-            scores = model.predict_t(torch.tensor([[head, relation]]))[0].cpu().numpy()
-            ranks.append(len(np.unique(labels[scores > scores[labels == labels[tail]].max()])))
-    return np.array(ranks)
+    return model

@@ -1,139 +1,150 @@
-"""The Transformer, with each layer's input normalised, which trains without a long warm-up."""
+"""The pre-norm Transformer, which trains without a long warm-up.
+
+The names of the modules' attributes are keys in stored weights.
+"""
 
 import torch
 from torch import Tensor, nn
 
+from kgnmt.network.attention import MultiHeadAttention
 from kgnmt.network.parts import Dropout, Step, output_norm
 from kgnmt.settings import Size
 from rescoring.neural.source_cache import Sources
 
 
 def positions(start: int, stop: int, like: Tensor) -> Tensor:
-    half = like.shape[-1] // 2
-    rates = 10_000 ** (-torch.arange(half, device=like.device) / half)
-    angles = torch.arange(start, stop, device=like.device)[:, None] * rates
+    """Return sinusoidal encodings of the positions from `start` up to `stop`, one a row.
+
+    They have the width and the device of `like`, with the sines first and then the cosines.
+    """
+    half_width = like.shape[-1] // 2
+    frequencies = 10_000 ** (-torch.arange(half_width, device=like.device) / half_width)
+    angles = torch.arange(start, stop, device=like.device)[:, None] * frequencies
     return torch.cat([angles.sin(), angles.cos()], 1)
 
 
-class Attention(nn.Module):
-    """Inputs are (batch, time, width), and masks (batch, time) with True for a real unit."""
+class TransformerLayer(nn.Module):
+    """The sublayers of one encoder or decoder layer. The encoder or decoder applies them.
 
-    def __init__(self, size: Size) -> None:
+    Attributes:
+        own: Self-attention.
+        feed_forward: The feed-forward sublayer, with its layer normalisation.
+        source: Cross-attention over the source. Only a decoder's layer has it.
+    """
+
+    def __init__(self, size: Size, is_decoder: bool) -> None:
         super().__init__()
-        self.heads, self.norm = size.heads, nn.LayerNorm(size.width)
-        self.query, self.output = (nn.Linear(size.width, size.width) for _ in range(2))
-        self.key_value = nn.Linear(size.width, 2 * size.width, bias=False)
-
-    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
-        """Self-attention. Without a mask, each unit sees those up to itself."""
-        x = self.norm(x)
-        return self.output(self.mixed(self.query(x), self.key_value(x), mask))
-
-    def mixed(self, queries: Tensor, memory: Tensor, mask: Tensor | None) -> Tensor:
-        keys, values = map(self._by_head, memory.chunk(2, -1))
-        if self.training and queries.is_cpu:  # where the fused kernel's gradient is 8 times slower
-            found = self.weights(queries, memory, mask) @ values
-        else:
-            found = nn.functional.scaled_dot_product_attention(
-                self._by_head(queries),
-                keys,
-                values,
-                attn_mask=None if mask is None else mask[:, None, None],
-                is_causal=mask is None,
-            )
-        return found.transpose(1, 2).flatten(2)
-
-    def weights(self, queries: Tensor, memory: Tensor, mask: Tensor | None) -> Tensor:
-        """(batch, heads, queries, keys)"""
-        keys = self._by_head(memory.chunk(2, -1)[0])
-        scores = self._by_head(queries) @ keys.mT * keys.shape[-1] ** -0.5
-        seen = scores.new_ones(scores.shape[2:]).tril() > 0 if mask is None else mask[:, None, None]
-        return (scores + torch.where(seen, 0, -torch.inf).to(scores.dtype)).softmax(-1)
-
-    def step(self, x: Tensor, past: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
-        """Self-attention for one more unit of each row. `past` is (time, rows, keys and values)."""
-        x = self.norm(x)
-        longer = past.new_empty(len(past) + 1, len(x), past.shape[2])
-        torch.index_select(past, 1, parents, out=longer[:-1])
-        longer[-1] = self.key_value(x)
-        keys, values = longer.unflatten(2, (2, self.heads, -1)).unbind(2)
-        queries = self.query(x).view(keys.shape[1:]) * keys.shape[-1] ** -0.5
-        weights = (keys * queries).sum(-1, keepdim=True).softmax(0)
-        return self.output((values * weights).sum(0).flatten(1)), longer
-
-    def _by_head(self, x: Tensor) -> Tensor:
-        return x.unflatten(2, (self.heads, -1)).transpose(1, 2)
+        self.own = MultiHeadAttention(size)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(size.width),
+            nn.Linear(size.width, size.feed_forward),
+            nn.ReLU(inplace=True),
+            nn.Linear(size.feed_forward, size.width),
+        )
+        if is_decoder:
+            self.source = MultiHeadAttention(size)
 
 
-def feed_forward(size: Size) -> nn.Module:
-    return nn.Sequential(
-        nn.LayerNorm(size.width),
-        nn.Linear(size.width, size.feed_forward),
-        nn.ReLU(inplace=True),
-        nn.Linear(size.feed_forward, size.width),
-    )
+class TransformerStack(nn.Module):
+    """The modules that the encoder and the decoder both have.
 
+    Attributes:
+        layers: The layers, as a plain list, because torch's list forgets its items' type.
+        stack: The same layers, registered with torch.
+        norm: The final layer normalisation.
+    """
 
-class Layer(nn.Module):
-    def __init__(self, size: Size, reads_source: bool) -> None:
+    def __init__(self, size: Size, dropout: float, layer_count: int, is_decoder: bool) -> None:
         super().__init__()
-        self.own, self.feed_forward = Attention(size), feed_forward(size)
-        if reads_source:
-            self.source = Attention(size)
+        self.layers = [TransformerLayer(size, is_decoder) for _ in range(layer_count)]
+        self.stack = nn.ModuleList(self.layers)
+        self.norm = output_norm(size.width) if is_decoder else nn.LayerNorm(size.width)
+        self.dropout = Dropout(dropout)
 
 
-class Stack(nn.Module):
-    def __init__(self, size: Size, dropout: float, layers: int, reads_source: bool) -> None:
-        super().__init__()
-        self.layers = [Layer(size, reads_source) for _ in range(layers)]
-        self.stack = nn.ModuleList(self.layers)  # torch's list forgets its items' type
-        self.norm = output_norm(size.width) if reads_source else nn.LayerNorm(size.width)
-        self.drop = Dropout(dropout)
+class TransformerEncoder(TransformerStack):
+    """A Transformer encoder of the given size and dropout rate."""
 
-
-class Encoder(Stack):
     def __init__(self, size: Size, dropout: float) -> None:
-        super().__init__(size, dropout, size.encoder_layers, reads_source=False)
+        super().__init__(size, dropout, size.encoder_layers, is_decoder=False)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        x = self.drop(x + positions(0, x.shape[1], x))
+        """Encode the embeddings `x`, (batch, time, width), into states of the same shape.
+
+        `mask` is (batch, time), and False at padding.
+        """
+        x = self.dropout(x + positions(0, x.shape[1], x))
         for layer in self.layers:
-            x = x + self.drop(layer.own(x, mask))
-            x = x + self.drop(layer.feed_forward(x))
+            x = x + self.dropout(layer.own(x, mask))
+            x = x + self.dropout(layer.feed_forward(x))
         return self.norm(x)
 
 
-class Decoder(Stack):
+class TransformerDecoder(TransformerStack):
+    """A Transformer decoder of the given size and dropout rate."""
+
     def __init__(self, size: Size, dropout: float) -> None:
-        super().__init__(size, dropout, size.decoder_layers, reads_source=True)
+        super().__init__(size, dropout, size.decoder_layers, is_decoder=True)
 
     def start(self, encoded: Tensor, mask: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        """What is read of each source, and the past before the first unit."""
+        """Prepare to decode from the encoder's states and their mask.
+
+        Returns:
+            Each layer's cross-attention keys and values, and the first `past`: each layer's empty
+            self-attention cache.
+        """
         memories = [layer.source.key_value(encoded) for layer in self.layers]
-        return memories, [memory.new_empty(0, len(mask), memory.shape[2]) for memory in memories]
+        empty_caches = [memory.new_empty(0, len(mask), memory.shape[2]) for memory in memories]
+        return memories, empty_caches
 
     def forward(self, x: Tensor, encoded: Tensor, mask: Tensor) -> Tensor:
-        x = self.drop(x + positions(0, x.shape[1], x))
-        for layer, memory in zip(self.layers, self.start(encoded, mask)[0], strict=True):
-            x = x + self.drop(layer.own(x, None))
-            queries = layer.source.query(layer.source.norm(x))
-            x = x + self.drop(layer.source.output(layer.source.mixed(queries, memory, mask)))
-            x = x + self.drop(layer.feed_forward(x))
+        """Return the states for whole target embeddings `x`, both (batch, time, width).
+
+        `encoded` and `mask` are the encoder's states and their mask.
+        """
+        x = self.dropout(x + positions(0, x.shape[1], x))
+        memories, _ = self.start(encoded, mask)
+        for layer, memory in zip(self.layers, memories, strict=True):
+            self_attention = layer.own
+            cross_attention = layer.source
+            x = x + self.dropout(self_attention(x, mask=None))
+            queries = cross_attention.query(cross_attention.norm(x))
+            context = cross_attention.attend(queries, memory, mask)
+            x = x + self.dropout(cross_attention.output(context))
+            x = x + self.dropout(layer.feed_forward(x))
         return self.norm(x)
 
     def step(
-        self, x: Tensor, past: list[Tensor], parents: Tensor, sources: Sources, aligns: bool
+        self, x: Tensor, past: list[Tensor], parents: Tensor, sources: Sources, need_attention: bool
     ) -> Step:
-        x, longer = x + positions(len(past[0]), len(past[0]) + 1, x), []
-        mask = sources.mask
-        for layer, own_past, memory in zip(self.layers, past, sources.memories, strict=True):
-            found, own_past = layer.own.step(x, own_past, parents)
-            longer.append(own_past)
-            x += found
-            queries = sources.spread(layer.source.query(layer.source.norm(x)))
-            x += layer.source.output(sources.gather(layer.source.mixed(queries, memory, mask)))
+        """Decode one more unit of each row.
+
+        Args:
+            x: The embedding of each row's newest unit, (rows, width).
+            past: Each layer's self-attention cache from the previous step, or from `start`.
+            parents: For each row, the row of `past` that it continues.
+            sources: The memories from `start`, and which source each row translates.
+            need_attention: Whether to return the last layer's cross-attention, averaged over heads.
+
+        Returns:
+            The output states, the next `past`, and the attention or None.
+        """
+        position = len(past[0])
+        x = x + positions(position, position + 1, x)
+        new_past = []
+        for layer, cache, memory in zip(self.layers, past, sources.memories, strict=True):
+            self_attention = layer.own
+            cross_attention = layer.source
+            attended, new_cache = self_attention.step(x, cache, parents)
+            new_past.append(new_cache)
+            x += attended
+            # (sentences, their rows, width), so that a sentence's rows share its memory.
+            queries = sources.spread(cross_attention.query(cross_attention.norm(x)))
+            context = sources.gather(cross_attention.attend(queries, memory, sources.mask))
+            x += cross_attention.output(context)
             x += layer.feed_forward(x)
-        attention = (
-            sources.gather(layer.source.weights(queries, memory, mask).mean(1)) if aligns else None
-        )
-        return Step(self.norm(x), longer, attention)
+        attention = None
+        if need_attention:
+            weights = cross_attention.attention_weights(queries, memory, sources.mask)
+            attention = sources.gather(weights.mean(1))
+        return Step(self.norm(x), new_past, attention)

@@ -1,1 +1,1 @@
-"""From sentences to the numbers that a network reads, and back."""
+"""Tokenisation: from sentences to the unit ids that a network reads, and back."""

@@ -1,6 +1,7 @@
-"""Splitting text into words in a way that can be undone, in any language."""
+"""Reversible splitting of text into words, in any language."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -10,52 +11,81 @@ from rescoring.arrays import Ints
 from rescoring.text.normalisation import plain, segmented
 from rescoring.text.tokens import Tokens
 
-SPACE, JOINER = "▁", "￭"
-LOOKALIKES = str.maketrans({SPACE: "_", JOINER: "■"})
-PART = regex.compile(r"[\p{L}\p{M}\p{N}]+|\X")
-JOINED = re.compile(f" ?{JOINER} ?")
+SPACE = "▁"  # starts a word, as in SentencePiece
+JOINER = "￭"  # marks where the text had no space, as in OpenNMT
+MARKER_SUBSTITUTES = str.maketrans({SPACE: "_", JOINER: "■"})  # for text that has the markers
+WORD_OR_SYMBOL = regex.compile(r"[\p{L}\p{M}\p{N}]+|\X")
+JOINER_WITH_SPACES = re.compile(f" ?{JOINER} ?")
 
 
-def split(token: str) -> list[str]:
-    """Punctuation stands alone, and is marked where it touched: l'eau gives l ￭'￭ eau."""
-    found = PART.findall(plain(token).translate(LOOKALIKES))
-    parts = [word for part in found for word in segmented(part, "zh")]
+def split_token(token: str) -> list[str]:
+    """Return the words and punctuation of a token, with a JOINER wherever two of them touched.
+
+    The punctuation carries the mark: l'eau gives l ￭'￭ eau.
+    """
+    runs = WORD_OR_SYMBOL.findall(plain(token).translate(MARKER_SUBSTITUTES))
+    parts = [part for run in runs for part in segmented(run, "zh")]
     words = parts[:1]
     for left, right in pairwise(parts):
         if right[0].isalnum() and not left[0].isalnum():
-            words[-1:] = [words[-1] + JOINER, right]
+            words[-1] += JOINER
+            words.append(right)
         else:
             words.append(JOINER + right)
     return words
 
 
-def words_of(tokens: Tokens, lowercase: bool) -> Tokens:
-    return tokens.rewritten(lambda token: split(token.lower() if lowercase else token))
+def split_words(text: Tokens, lowercase: bool) -> Tokens:
+    """Return `text` with each token split by `split_token`, and first lowercased if asked."""
+    return text.rewritten(lambda token: split_token(token.lower() if lowercase else token))
 
 
-def bare(word: str) -> str:
-    """What a word is compared by, whether or not its text was tokenised."""
+def bare_word(word: str) -> str:
+    """Return a word without joiners or curly apostrophes, so that raw and tokenised text match."""
     return word.strip(JOINER).replace("’", "'")
 
 
+def bare_sentences(text: Tokens) -> Iterator[tuple[str, ...]]:
+    """Return each sentence of `text` as a tuple of its bare words."""
+    words = np.array([bare_word(word) for word in text.words], object)[text.ids]
+    return (tuple(words[start:stop]) for start, stop in pairwise(text.offsets))
+
+
 def joined(units: list[str]) -> str:
-    """The text of some units, each of which has a SPACE wherever a word starts."""
-    return JOINED.sub("", " ".join("".join(units).replace(SPACE, " ").split()))
+    """Return the text of `units`, which have a SPACE wherever a word starts."""
+    words = "".join(units).replace(SPACE, " ").split()
+    return JOINER_WITH_SPACES.sub("", " ".join(words))
 
 
 def is_annotated(token: str) -> bool:
+    """Return whether a token names its entity, as kiwi|Kiwi_(people) does."""
     return token[0] != "|" and "|" in token[:-1]
 
 
-def without_annotations(tokens: Tokens) -> tuple[Tokens, list[str], Ints]:
-    """From kiwi|Kiwi_(people): the words, the entities named, and each word's number in them."""
-    parts = [
-        token.partition("|") if is_annotated(token) else (token, "", "") for token in tokens.words
-    ]
-    words = dict(zip(tokens.words, (part[0] for part in parts), strict=True))
-    sizes = np.array([len(split(part[0])) for part in parts], np.int64)
-    return (
-        tokens.rewritten(lambda token: [words[token]]),
-        [part[2] for part in parts],
-        np.repeat(tokens.ids, sizes[tokens.ids]),
-    )
+def split_annotations(text: Tokens) -> tuple[Tokens, list[str], Ints]:
+    """Separate the entity annotations in `text`, as in kiwi|Kiwi_(people), from its tokens.
+
+    Returns:
+        The text without annotations; the entity name of each distinct token, or "" if it has
+        none; and, for each word that `split_words` makes of the text, an index into those names.
+    """
+    surface_forms = {}
+    entity_names = []
+    words_per_token = []
+    for token in text.words:
+        surface_form = token
+        entity_name = ""
+        if is_annotated(token):
+            surface_form, _, entity_name = token.partition("|")
+        surface_forms[token] = surface_form
+        entity_names.append(entity_name)
+        words_per_token.append(len(split_token(surface_form)))
+    plain_text = text.rewritten(lambda token: [surface_forms[token]])
+    name_indices = np.repeat(text.ids, np.array(words_per_token, np.int64)[text.ids])
+    return plain_text, entity_names, name_indices
+
+
+def strip_annotations(text: Tokens) -> Tokens:
+    """Return `text` without its entity annotations."""
+    plain_text, _, _ = split_annotations(text)
+    return plain_text
