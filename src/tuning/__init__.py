@@ -1,1 +1,1 @@
-"""Finding weights, and judging them. A tuner sees only columns, counts and offsets."""
+"""Weight tuning and significance tests. A tuner sees only columns, counts and offsets."""

@@ -3,49 +3,56 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from rescoring.arrays import Bools, Floats, Ints, blocks
-from rescoring.kernels.jit import array_helper, kernel
 from rescoring.metrics.formulas import objectives
-from rescoring.nbest.sparse import SparseRows
 from rescoring.runtime.threads import parallel_map
+from tuning.candidates import CandidateArrays, find_winners, score_deviation
 
 # The most winners, or weights, that a batch of weight vectors holds.
 BATCH_CELLS = 1 << 20
-
-
-class CandidateArrays(NamedTuple):
-    """Sentence s has the rows starts[s] to ends[s], so a subset of sentences copies nothing.
-
-    A weight vector has the dense features first, then the sparse ones.
-    """
-
-    starts: Ints
-    ends: Ints
-    dense: Floats  # (features, rows): centred within each list, at unit deviation
-    sparse: SparseRows  # its columns count on from the dense ones
+# About how many rows a thread takes at a time.
+SHARD_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)
 class Problem:
+    """The input of a tuner. All weights in it are for the scaled features.
+
+    A winner is the row with its sentence's highest model score. The objective is the metric's
+    corpus score, negated for an error rate, so that higher is always better.
+
+    Attributes:
+        lists: The features of every hypothesis, and the rows of each sentence.
+        counts: The metric's sufficient statistics, with one row for each hypothesis.
+        sentence_scores: Each hypothesis's sentence-level metric score.
+        formula: The metric's number in `rescoring.metrics.formulas`.
+        start: The initial weights. Their scores have about unit deviation within a list.
+        lower: Each weight's lower bound.
+        upper: Each weight's upper bound.
+        length_direction: Weights whose score is the hypothesis's length at unit deviation, or
+            zeros if no feature measures length.
+    """
+
     lists: CandidateArrays
     counts: Ints
-    sentence_scores: Floats  # of each row alone
+    sentence_scores: Floats
     formula: int
-    start: Floats  # gives scores of about unit deviation within a list
+    start: Floats
     lower: Floats
     upper: Floats
-    length_direction: Floats  # weights whose score is the length, at unit deviation; or zeros
+    length_direction: Floats
 
     @property
     def sentence_count(self) -> int:
+        """The number of sentences, each of which has at least one hypothesis."""
         return len(self.lists.starts)
 
     @property
     def free(self) -> Bools:
+        """For each weight, whether its bounds leave it room to be tuned."""
         return self.lower < self.upper
 
     @property
@@ -55,113 +62,56 @@ class Problem:
         return not bounds[np.isfinite(bounds)].any()
 
     def subset(self, sentences: Ints) -> "Problem":
-        starts, ends = self.lists.starts[sentences], self.lists.ends[sentences]
-        return replace(self, lists=self.lists._replace(starts=starts, ends=ends))
+        """Return the problem of only these sentences. Rows keep their numbers."""
+        return replace(self, lists=self._lists_of(sentences))
 
-    def parts(self) -> list[CandidateArrays]:
-        """Pieces for threads. They do not depend on the thread count, so neither do sums."""
-        starts, ends = self.lists.starts, self.lists.ends
-        size = max(1, (len(starts) << 15) // int((ends - starts).sum()))
-        return [
-            self.lists._replace(starts=starts[s], ends=ends[s]) for s in blocks(len(starts), size)
-        ]
+    def shards(self) -> list[CandidateArrays]:
+        """Split the lists into runs of sentences for threads to work on.
+
+        The shards do not depend on the thread count, so neither do sums over them.
+        """
+        row_count = int((self.lists.ends - self.lists.starts).sum())
+        shard_size = max(1, self.sentence_count * SHARD_ROWS // row_count)
+        return [self._lists_of(block) for block in blocks(self.sentence_count, shard_size)]
+
+    def _lists_of(self, sentences: Ints | slice) -> CandidateArrays:
+        lists = self.lists
+        return lists._replace(starts=lists.starts[sentences], ends=lists.ends[sentences])
 
     def winners(self, weights: Floats) -> Ints:
-        """The best row of each sentence under each row of weights: (weights, sentences)."""
-        weights = np.atleast_2d(weights)
-        return np.hstack(list(parallel_map(lambda part: _winners(part, weights), self.parts())))
+        """Return each sentence's best row under a weight vector, or under each row of a matrix.
 
-    def each_winners(self, weights: Iterable[Floats]) -> Iterator[Ints]:
-        """The best row of each sentence under each weight vector in turn, in bounded memory."""
-        size = max(1, BATCH_CELLS // max(self.sentence_count, len(self.start)))
+        In both cases the result has the shape (vectors, sentences).
+        """
+        weights = np.atleast_2d(weights)
+        by_shard = parallel_map(lambda shard: find_winners(shard, weights), self.shards())
+        return np.hstack(list(by_shard))
+
+    def iter_winners(self, weights: Iterable[Floats]) -> Iterator[Ints]:
+        """Yield each sentence's best row under each weight vector in turn, in bounded memory."""
+        batch_size = max(1, BATCH_CELLS // max(self.sentence_count, len(self.start)))
         remaining = iter(weights)
-        while batch := list(islice(remaining, size)):
+        while batch := list(islice(remaining, batch_size)):
             yield from self.winners(np.array(batch))
 
-    def merits(self, weights: Iterable[Floats]) -> Floats:
-        return self.objectives_of(self.each_winners(weights))
+    def objectives_at(self, weights: Iterable[Floats]) -> Floats:
+        """Return the objective that each of the weight vectors reaches."""
+        return self.objectives_of(self.iter_winners(weights))
 
     def objectives_of(self, winners: Iterable[Ints]) -> Floats:
+        """Return the objective of each array of winners, which holds one row for each sentence."""
         sums = [self.counts.take(rows, axis=0).sum(0, np.float64) for rows in winners]
         return objectives(self.formula, np.array(sums))
 
     def clip(self, weights: Floats) -> Floats:
+        """Return the weights, each limited to its bounds."""
         return weights.clip(self.lower, self.upper)
 
     def normalised(self, weights: Floats) -> Floats:
-        """Weights that give scores of unit deviation within a list."""
+        """Return the weights, scaled so that their scores have unit deviation within a list."""
         return weights / (score_deviation(self.lists, weights) or 1)
 
     def no_worse_than_start(self, weights: Floats) -> Floats:
-        start, tuned = self.merits(np.array([self.start, weights]))
-        return weights if tuned > start else self.start
-
-
-@array_helper
-def score_list(lists: CandidateArrays, sentence: int, weights: Floats, out: Floats) -> int:
-    """Put a sentence's scores at the front of `out`, and return their number."""
-    start, count = lists.starts[sentence], lists.ends[sentence] - lists.starts[sentence]
-    dense, (offsets, columns, values) = lists.dense, lists.sparse
-    for i in range(count):
-        out[i] = 0
-    for feature in range(len(dense)):
-        weight = weights[feature]
-        if weight:
-            for i in range(count):
-                out[i] += weight * dense[feature, np.uint64(start + i)]
-    if len(values):
-        for i in range(count):
-            for k in range(offsets[start + i], offsets[start + i + 1]):
-                out[i] += weights[columns[k]] * values[k]
-    return count
-
-
-@array_helper
-def add_row(lists: CandidateArrays, row: int, factor: float, out: Floats) -> None:
-    """Add a multiple of a row's features to a weight vector."""
-    for feature in range(len(lists.dense)):
-        out[feature] += factor * lists.dense[feature, row]
-    for k in range(lists.sparse.offsets[row], lists.sparse.offsets[row + 1]):
-        out[lists.sparse.columns[k]] += factor * lists.sparse.values[k]
-
-
-@array_helper
-def first_highest(values: Floats, count: int) -> int:
-    best, top = 0, values[0]
-    for i in range(1, count):
-        if values[i] > top:
-            best, top = i, values[i]
-    return best
-
-
-@kernel
-def list_buffer(lists: CandidateArrays) -> Floats:
-    longest = 0
-    for sentence in range(len(lists.starts)):
-        longest = max(longest, lists.ends[sentence] - lists.starts[sentence])
-    return np.empty(longest)
-
-
-@kernel
-def _winners(lists: CandidateArrays, weights: Floats) -> Ints:
-    winners, scores = np.empty((len(weights), len(lists.starts)), np.int64), list_buffer(lists)
-    for sentence in range(len(lists.starts)):
-        for i in range(len(weights)):
-            count = score_list(lists, sentence, weights[i], scores)
-            winners[i, sentence] = lists.starts[sentence] + first_highest(scores, count)
-    return winners
-
-
-@kernel
-def score_deviation(lists: CandidateArrays, weights: Floats) -> float:
-    """Within a list."""
-    total, scores = 0.0, list_buffer(lists)
-    for sentence in range(len(lists.starts)):
-        count = score_list(lists, sentence, weights, scores)
-        mean = squares = 0.0
-        for i in range(count):
-            mean += scores[i] / count
-        for i in range(count):
-            squares += (scores[i] - mean) ** 2
-        total += squares / count
-    return np.sqrt(total / len(lists.starts))
+        """Return the weights if their objective beats that of the start, and else the start."""
+        start_objective, tuned_objective = self.objectives_at([self.start, weights])
+        return weights if tuned_objective > start_objective else self.start

@@ -1,4 +1,4 @@
-"""The tuners by name, their combinations, and cross-validation."""
+"""Running tuners: loading one by name, cross-validating it, and averaging weights."""
 
 from collections.abc import Callable
 from pkgutil import resolve_name
@@ -6,23 +6,31 @@ from pkgutil import resolve_name
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.runtime.progress import log
 from tuning.problem import Problem
-from tuning.settings import METHODS, SINGLE_TUNERS, Tuning
+from tuning.registry import TUNERS
+from tuning.settings import Tuning
 
 Tuner = Callable[[Problem, Tuning], Floats]
 
-CHOOSING_FOLDS = 4
-
 
 def tuner_named(method: str) -> Tuner:
-    return resolve_name(METHODS[method])
+    """Import and return the tuner that is registered under the name `method`."""
+    return resolve_name(TUNERS[method].location)
 
 
 def held_out_winners(tuner: Tuner, problem: Problem, settings: Tuning, folds: int) -> Ints:
-    """Each sentence's winner under weights tuned without it.
+    """Cross-validate a tuner.
 
     A fold is a run of neighbouring sentences, so that it seldom shares a document with the rest.
+
+    Args:
+        tuner: The tuner to run once for each fold.
+        problem: The sentences to divide into folds.
+        settings: The settings to pass to the tuner.
+        folds: The number of folds. There are never more folds than sentences.
+
+    Returns:
+        Each sentence's best row under the weights that were tuned without its fold.
     """
     sentences = np.arange(problem.sentence_count)
     winners = []
@@ -32,27 +40,11 @@ def held_out_winners(tuner: Tuner, problem: Problem, settings: Tuning, folds: in
     return np.concatenate(winners)
 
 
-def auto(problem: Problem, settings: Tuning) -> Floats:
-    """The single tuner that cross-validates best. The earlier one wins a tie."""
-    if problem.sentence_count < CHOOSING_FOLDS:
-        return tuner_named("listnet")(problem, settings)
-    winners = [
-        held_out_winners(t, problem, settings, CHOOSING_FOLDS)
-        for t in map(tuner_named, SINGLE_TUNERS)
-    ]
-    found = problem.objectives_of(np.array(winners))
-    name = list(SINGLE_TUNERS)[found.argmax()]
-    log.info(f"{name} cross-validates best on {problem.sentence_count} sentences")
-    return tuner_named(name)(problem, settings)
-
-
-def average(problem: Problem, settings: Tuning) -> Floats:
-    return mean_weights(
-        problem, [tuner(problem, settings) for tuner in map(tuner_named, SINGLE_TUNERS)]
-    )
-
-
 def mean_weights(problem: Problem, weights: list[Floats]) -> Floats:
+    """Return the mean of several weight vectors, or the start weights if the mean is no better.
+
+    Where the problem's bounds allow it, the vectors are first brought to the same scale.
+    """
     if problem.is_scale_free:
-        weights = list(map(problem.normalised, weights))
+        weights = [problem.normalised(vector) for vector in weights]
     return problem.no_worse_than_start(problem.clip(np.mean(weights, axis=0)))

@@ -40,6 +40,7 @@ def random_case(seed, references, longest=14, words=WORDS):
 
 
 def both_counts(ours, theirs, hypotheses, references):
+    """Check that the scores and signatures agree, and return our counts and sacrebleu's."""
     counts = ours.counts(
         Tokens.from_lines(hypotheses),
         np.arange(0, 121, 3),
@@ -57,8 +58,10 @@ def both_counts(ours, theirs, hypotheses, references):
 @pytest.mark.parametrize("tokeniser", ["none", "13a", "intl", "zh", "char"])
 @pytest.mark.parametrize(("references", "lowercase"), [(1, False), (3, True)])
 def test_bleu_equals_sacrebleus(tokeniser, references, lowercase):
-    pair = Bleu(tokeniser, lowercase), BLEU(lowercase, True, tokeniser)
-    np.testing.assert_array_equal(*both_counts(*pair, *random_case(references, references)))
+    theirs = BLEU(lowercase=lowercase, force=True, tokenize=tokeniser)
+    case = random_case(seed=references, references=references)
+    counts, expected = both_counts(Bleu(tokeniser, lowercase), theirs, *case)
+    np.testing.assert_array_equal(counts, expected)
 
 
 def test_smoothed_and_sentence_bleu_equal_sacrebleus():
@@ -67,7 +70,8 @@ def test_smoothed_and_sentence_bleu_equal_sacrebleus():
         Tokens.from_lines(hypotheses[:40]), np.arange(41), [Tokens.from_lines(references)]
     )
     pairs = list(zip(hypotheses, references, strict=False))
-    plain, plus_one = BLEU(tokenize="none"), BLEU(tokenize="none", smooth_method="add-k")
+    plain = BLEU(tokenize="none")
+    plus_one = BLEU(tokenize="none", smooth_method="add-k")
     assert Bleu().scores(counts) == pytest.approx(
         [plain.corpus_score([h], [[r]]).score for h, r in pairs]
     )
@@ -76,7 +80,7 @@ def test_smoothed_and_sentence_bleu_equal_sacrebleus():
     )
 
 
-def test_an_empty_hypothesis_gains_nothing():
+def test_an_empty_hypothesis_has_a_sentence_bleu_of_zero():
     counts = Bleu().counts(
         Tokens.from_lines(["", "a x"]), np.array([0, 2]), [Tokens.from_lines(["a b c"])]
     )
@@ -85,8 +89,9 @@ def test_an_empty_hypothesis_gains_nothing():
 
 @pytest.mark.parametrize(("references", "lowercase"), [(1, False), (3, True)])
 def test_chrf_equals_sacrebleus(references, lowercase):
-    pair = Chrf("13a", lowercase), CHRF(lowercase=lowercase)
-    np.testing.assert_array_equal(*both_counts(*pair, *random_case(1, references, 5)))
+    case = random_case(seed=1, references=references, longest=5)
+    counts, expected = both_counts(Chrf("13a", lowercase), CHRF(lowercase=lowercase), *case)
+    np.testing.assert_array_equal(counts, expected)
 
 
 @pytest.mark.parametrize(
@@ -125,14 +130,14 @@ def bleu_of(hypotheses, references, **matching):
         "the boat &apos;s red , I think .",
     ],
 )
-def test_pieces_and_escapes_on_one_side_do_not_count(text):
+def test_subwords_and_escapes_on_one_side_do_not_count(text):
     assert bleu_of([text], ["the boat 's red , I think ."]).score == pytest.approx(100)
 
 
 def test_case_and_tokenisation_on_one_side_are_named(caplog):
-    found = bleu_of(["the boat is red ."], ["The boat is red."])
+    evaluation = bleu_of(["the boat is red ."], ["The boat is red."])
     assert "has capitals" in caplog.text and "is tokenised" in caplog.text
-    assert found.score == pytest.approx(
+    assert evaluation.score == pytest.approx(
         sacrebleu.corpus_bleu(["the boat is red ."], [["The boat is red."]]).score
     )
 

@@ -5,22 +5,56 @@ import numpy as np
 import pytest
 
 from rescoring.metrics.formulas import BLEU, objectives
-from tuning.line_search import line_search, slope_order
+from tuning.methods.line_search import ScoreLines, line_search, slope_order
 
 
-def random_lines(rng, whole_numbers):
+def random_case(rng, whole_numbers):
+    """Return the score lines of a few short lists, and BLEU counts for their rows."""
     sizes = rng.integers(1, 9, size=rng.integers(1, 6))
     ends = np.cumsum(sizes)
-    # Small whole numbers give parallel, identical and concurrent lines.
-    draw = (
-        (lambda: rng.integers(-3, 4, ends[-1]).astype(float))
-        if whole_numbers
-        else (lambda: rng.normal(size=ends[-1]))
-    )
-    lengths = rng.integers(6, 12, (ends[-1], 1))
+    starts = ends - sizes
+    row_count = ends[-1]
+
+    def draw():
+        if whole_numbers:  # these give parallel, identical and concurrent lines
+            return rng.integers(-3, 4, row_count).astype(float)
+        return rng.normal(size=row_count)
+
+    lengths = rng.integers(6, 12, (row_count, 1))
     ngrams = lengths - np.arange(4)
     counts = np.hstack([lengths, np.full_like(lengths, 9), rng.integers(0, ngrams + 1), ngrams])
-    return draw(), draw(), ends - sizes, ends, counts.astype(np.int32)
+    scores = draw()
+    slopes = draw()
+    lines = ScoreLines(scores, slopes, slope_order(slopes, starts, ends), starts, ends)
+    return lines, counts.astype(np.int32)
+
+
+class BruteForce:
+    """The line search in exact arithmetic, by trying every interval between crossings."""
+
+    def __init__(self, lines, counts):
+        self.scores = [Fraction(score) for score in lines.scores]
+        self.slopes = [Fraction(slope) for slope in lines.slopes]
+        self.lists = [range(*ends) for ends in zip(lines.starts, lines.ends, strict=True)]
+        self.counts = counts
+
+    def bleu_at(self, step):
+        def model_score(row):
+            return self.scores[row] + Fraction(step) * self.slopes[row]
+
+        winners = [max(rows, key=model_score) for rows in self.lists]
+        return objectives(BLEU, self.counts[winners].sum(0, np.float64)[None])[0]
+
+    def crossings(self):
+        for rows in self.lists:
+            for a, b in combinations(rows, 2):
+                if self.slopes[a] != self.slopes[b]:
+                    yield (self.scores[a] - self.scores[b]) / (self.slopes[b] - self.slopes[a])
+
+    def best_bleu(self, low, high):
+        edges = {Fraction(max(low, -1e9)), Fraction(min(high, 1e9))}
+        edges.update(step for step in self.crossings() if low < step < high)
+        return max(self.bleu_at((left + right) / 2) for left, right in pairwise(sorted(edges)))
 
 
 @pytest.mark.parametrize("whole_numbers", [False, True])
@@ -28,29 +62,8 @@ def random_lines(rng, whole_numbers):
 def test_equals_brute_force(whole_numbers, low, high):
     rng = np.random.default_rng(0)
     for _ in range(150):
-        scores, slopes, starts, ends, counts = random_lines(rng, whole_numbers)
-        lists = [range(start, end) for start, end in zip(starts, ends, strict=True)]
-        lines = [
-            (Fraction(score), Fraction(slope)) for score, slope in zip(scores, slopes, strict=True)
-        ]
-
-        def bleu_at(step, lines=lines, lists=lists, counts=counts):
-            winners = [
-                max(rows, key=lambda r: lines[r][0] + Fraction(step) * lines[r][1])
-                for rows in lists
-            ]
-            return objectives(BLEU, counts[winners].sum(0, np.float64)[None])[0]
-
-        pairs = [(lines[a], lines[b]) for rows in lists for a, b in combinations(rows, 2)]
-        crossings = {(a[0] - b[0]) / (b[1] - a[1]) for a, b in pairs if a[1] != b[1]}
-        edges = sorted(
-            {
-                Fraction(max(low, -1e9)),
-                Fraction(min(high, 1e9)),
-                *(c for c in crossings if low < c < high),
-            }
-        )
-        order = slope_order(slopes, starts, ends)
-        step, promised = line_search(BLEU, counts, (scores, slopes, order, starts, ends), low, high)
-        assert promised == max(bleu_at((a + b) / 2) for a, b in pairwise(edges)) == bleu_at(step)
+        lines, counts = random_case(rng, whole_numbers)
+        brute_force = BruteForce(lines, counts)
+        step, predicted = line_search(BLEU, counts, lines, low, high)
+        assert predicted == brute_force.best_bleu(low, high) == brute_force.bleu_at(step)
         assert low <= step <= high

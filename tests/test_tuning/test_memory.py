@@ -13,8 +13,9 @@ from rescoring.scorers.consensus import Consensus
 from rescoring.text.tokens import Tokens
 from tests.helpers import table_of_texts
 from tests.test_tuning.simulated import simulated_problem
-from tuning import pro
-from tuning.listnet import fit_softmax
+from tuning.methods import pro
+from tuning.methods.listnet import fit_softmax
+from tuning.registry import single_tuner_names
 from tuning.settings import Tuning
 from tuning.tuners import tuner_named
 
@@ -29,7 +30,7 @@ def peak_bytes(function):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("method", ["listnet", "mert", "mira", "pro"])
+@pytest.mark.parametrize("method", single_tuner_names())
 def test_tuning_short_lists_takes_little_memory_a_sentence(method, monkeypatch):
     monkeypatch.setattr("tuning.problem.BATCH_CELLS", 4000)  # as if the list were far longer
     monkeypatch.setattr(pro, "SENTENCES_AT_ONCE", 16)
@@ -37,7 +38,7 @@ def test_tuning_short_lists_takes_little_memory_a_sentence(method, monkeypatch):
     assert peak_bytes(lambda: tuner_named(method)(problem, Tuning())) < 700 * 1000
 
 
-@pytest.mark.parametrize("method", ["listnet", "mert", "mira", "pro"])
+@pytest.mark.parametrize("method", single_tuner_names())
 def test_the_size_of_a_batch_changes_no_weight(method, monkeypatch):
     problem = simulated_problem(1, sparse=60)
     expected = tuner_named(method)(problem, Tuning())
@@ -46,7 +47,7 @@ def test_the_size_of_a_batch_changes_no_weight(method, monkeypatch):
     assert (tuner_named(method)(problem, Tuning()) == expected).all()
 
 
-def test_a_list_that_counts_several_times_is_as_good_as_copies_of_it():
+def test_a_list_that_counts_several_times_equals_copies_of_it():
     problem = simulated_problem(2, sparse=60)
     times = np.random.default_rng(0).integers(1, 5, problem.sentence_count)
     copies = problem.subset(np.arange(problem.sentence_count).repeat(times))
@@ -56,12 +57,16 @@ def test_a_list_that_counts_several_times_is_as_good_as_copies_of_it():
 
 def test_pro_counts_a_pair_as_often_as_it_was_kept(monkeypatch):
     problem = simulated_problem(3)
-    fitted = []
-    monkeypatch.setattr(pro, "fit_softmax", lambda *given: fitted.append(given) or problem.start)
-    pro.pro(problem, Tuning(seed=5))
+    fitted_repeats = []
+
+    def record_repeats(pairs, penalty, repeats):
+        fitted_repeats.append(repeats)
+        return problem.start
+
+    monkeypatch.setattr(pro, "fit_softmax", record_repeats)
+    pro.tune_pro(problem, Tuning(seed=5))
     kept = Counter(map(tuple, pro.sample_pairs(problem, np.random.default_rng(5)).tolist()))
-    repeats = fitted[0][2]
-    assert repeats[::2].tolist() == [kept[pair] for pair in sorted(kept)]
+    assert fitted_repeats[0][::2].tolist() == [kept[pair] for pair in sorted(kept)]
 
 
 def test_consensus_on_one_long_varied_list_takes_little_memory_a_word():

@@ -13,41 +13,44 @@ from wikirescore import evaluate, rescore
 @pytest.fixture
 def systems():
     table, references = simulated_list(5, 200, signal=0.13)
-    ours, baseline = (
-        rescore(table, by="Good0").translations,
-        rescore(table, by="Noise0").translations,
-    )
+    ours = rescore(table, by="Good0").translations
+    baseline = rescore(table, by="Noise0").translations
     write("ours", ours)
     write("baseline", baseline)
     return table, [("baseline", baseline), ("ours", ours)], references.lines()
 
 
+def sacrebleu_paired_test(named_outputs, references, test_type, samples):
+    """Return sacrebleu's result for the second system against the first."""
+    metrics = {"BLEU": BLEU(tokenize="none")}
+    _, results = PairedTest(named_outputs, metrics, [references], test_type, samples)()
+    return results["BLEU"][1]
+
+
 def test_agrees_with_sacrebleu(systems):
-    _, named, references = systems
-    found = evaluate("ours", "ref", baseline="baseline")[0]
-    theirs = {
-        kind: PairedTest(named, {"BLEU": BLEU(tokenize="none")}, [references], kind, samples)()[1][
-            "BLEU"
-        ][1]
-        for kind, samples in (("bs", 1000), ("ar", 3000))
-    }
-    assert 0.01 < theirs["ar"].p_value < 0.9
-    assert found.score == pytest.approx(theirs["bs"].score)
-    assert (found.interval[1] - found.interval[0]) / 2 == pytest.approx(theirs["bs"].ci, rel=0.15)
-    assert found.comparison.bootstrap_p == pytest.approx(theirs["bs"].p_value, abs=0.04)
-    assert found.comparison.randomisation_p == pytest.approx(theirs["ar"].p_value, abs=0.04)
+    _, named_outputs, references = systems
+    evaluation = evaluate("ours", "ref", baseline="baseline")[0]
+    bootstrap = sacrebleu_paired_test(named_outputs, references, "bs", 1000)
+    randomisation = sacrebleu_paired_test(named_outputs, references, "ar", 3000)
+    assert 0.01 < randomisation.p_value < 0.9
+    assert evaluation.score == pytest.approx(bootstrap.score)
+    assert (evaluation.interval[1] - evaluation.interval[0]) / 2 == pytest.approx(
+        bootstrap.ci, rel=0.15
+    )
+    assert evaluation.comparison.bootstrap_p == pytest.approx(bootstrap.p_value, abs=0.04)
+    assert evaluation.comparison.randomisation_p == pytest.approx(randomisation.p_value, abs=0.04)
 
 
 def test_a_system_does_not_differ_from_itself(systems):
-    compared = evaluate("ours", "ref", baseline="ours")[0].comparison
-    assert (compared.difference, compared.bootstrap_p, compared.randomisation_p) == (0, 1, 1)
-    assert compared.p == 1
+    comparison = evaluate("ours", "ref", baseline="ours")[0].comparison
+    assert (comparison.difference, comparison.bootstrap_p, comparison.randomisation_p) == (0, 1, 1)
+    assert comparison.p == 1
 
 
 @pytest.mark.parametrize("runs", [3, 5, 7])
 def test_equal_runs_do_not_differ_by_rounding(systems, runs):
-    compared = evaluate(["ours"] * runs, "ref", baseline="ours")[0].comparison
-    assert (compared.difference, compared.interval, compared.p) == (0, (0, 0), 1)
+    comparison = evaluate(["ours"] * runs, "ref", baseline="ours")[0].comparison
+    assert (comparison.difference, comparison.interval, comparison.p) == (0, (0, 0), 1)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -69,13 +72,13 @@ def test_p_of_normal_resamples_is_the_two_sided_z_tests(z):
 
 def test_with_several_runs_p_is_of_their_mean_as_the_interval_is(systems):
     """The median run is the baseline itself, but the mean is far better."""
-    compared = evaluate(["baseline", "baseline", "ref"], "ref", baseline="baseline")[0].comparison
-    assert compared.interval[0] > 0
-    assert (compared.p, compared.bootstrap_p) == (0.001, 1)
+    comparison = evaluate(["baseline", "baseline", "ref"], "ref", baseline="baseline")[0].comparison
+    assert comparison.interval[0] > 0
+    assert (comparison.p, comparison.bootstrap_p) == (0.001, 1)
 
 
 @pytest.mark.parametrize(
-    ("mended", "spoilt", "difference", "direction", "verdict"),
+    ("fixed", "broken", "difference", "direction", "verdict"),
     [
         (40, 0, "-20.00", "better", "significant"),
         (0, 40, "+20.00", "worse", "significant"),
@@ -83,15 +86,15 @@ def test_with_several_runs_p_is_of_their_mean_as_the_interval_is(systems):
     ],
 )
 def test_evaluate_gives_one_verdict_in_words(
-    command, mended, spoilt, difference, direction, verdict
+    command, fixed, broken, difference, direction, verdict
 ):
-    right, wrong = "we saw the big number", "we saw the big lumber"
-    write("ref", [right] * (mended + spoilt))
-    write("ours", [right] * mended + [wrong] * spoilt)
-    write("theirs", [wrong] * mended + [right] * spoilt)
-    output = command(
-        *["evaluate", "ours", "--ref", "ref", "--baseline", "theirs", "--metric", "wer"]
-    )[1]
+    right = "we saw the big number"
+    wrong = "we saw the big lumber"
+    write("ref", [right] * (fixed + broken))
+    write("ours", [right] * fixed + [wrong] * broken)
+    write("theirs", [wrong] * fixed + [right] * broken)
+    options = ["--ref", "ref", "--baseline", "theirs", "--metric", "wer"]
+    _, output, _ = command("evaluate", "ours", *options)
     rows = dict(line.split(maxsplit=1) for line in output.splitlines())
     assert rows["difference"].startswith(difference)
     assert rows["difference"].endswith(direction)
@@ -99,7 +102,9 @@ def test_evaluate_gives_one_verdict_in_words(
 
 
 def test_spread_over_runs_and_the_oracle(systems):
-    found = evaluate(["ours", "baseline"], "ref", nbest=systems[0])[0]
-    assert found.score == pytest.approx(sum(found.runs) / 2)
-    assert found.deviation == pytest.approx(abs(found.runs[0] - found.runs[1]) / 2**0.5)
-    assert found.oracle > max(*found.runs, found.comparison.baseline) + 5
+    evaluation = evaluate(["ours", "baseline"], "ref", nbest=systems[0])[0]
+    assert evaluation.score == pytest.approx(sum(evaluation.runs) / 2)
+    assert evaluation.deviation == pytest.approx(
+        abs(evaluation.runs[0] - evaluation.runs[1]) / 2**0.5
+    )
+    assert evaluation.oracle > max(*evaluation.runs, evaluation.comparison.baseline) + 5

@@ -6,9 +6,9 @@ from scipy.special import log_softmax, softmax
 
 from tests.helpers import table_of, write
 from tests.test_tuning.simulated import simulated_list, simulated_problem
-from tuning.listnet import fit_softmax
-from tuning.pro import sample_pairs
-from tuning.settings import METHODS
+from tuning.methods.listnet import fit_softmax
+from tuning.methods.pro import sample_pairs
+from tuning.registry import TUNERS
 from wikirescore import InputError, Tuning, Weights, export, rescore, set_threads, tune
 
 
@@ -17,36 +17,37 @@ def quick(**settings):
 
 
 def held_out_bleu(weights, **options):
+    """Return the BLEU of the weights and of the decoder, on a list that was not tuned on."""
     table, references = simulated_list(99, sentences=150, **options)
-    outputs = rescore(table, weights).translations, table.texts(table.first_choices())
+    outputs = [rescore(table, weights).translations, table.texts(table.first_choices())]
     return [
         sacrebleu.corpus_bleu(output, [references.lines()], tokenize="none").score
         for output in outputs
     ]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TUNERS)
 def test_every_method_finds_a_planted_feature_whatever_the_threads(method):
     table, references = simulated_list(0)
     set_threads(1)
-    alone = tune(table, "ref", tuning=quick(method=method, directions=2))
+    single_threaded = tune(table, "ref", tuning=quick(method=method, directions=2))
     set_threads(3)
-    assert tune(table, "ref", tuning=quick(method=method, directions=2)) == alone
-    own = sacrebleu.corpus_bleu(
-        rescore(table, alone.weights).translations, [references.lines()], tokenize="none"
+    assert tune(table, "ref", tuning=quick(method=method, directions=2)) == single_threaded
+    expected = sacrebleu.corpus_bleu(
+        rescore(table, single_threaded.weights).translations, [references.lines()], tokenize="none"
     )
-    assert alone.figures.tuned == pytest.approx(own.score)
-    tuned, decoder = held_out_bleu(alone.weights)
+    assert single_threaded.figures.tuned == pytest.approx(expected.score)
+    tuned, decoder = held_out_bleu(single_threaded.weights)
     assert tuned > decoder + 6
 
 
 def test_threads_change_nothing_on_a_list_large_enough_to_be_split():
     table, _ = simulated_list(0, sentences=350, depth=220)
-    found = []
+    weights = []
     for threads in (1, 4):
         set_threads(threads)
-        found.append(tune(table, "ref", tuning=quick()).weights)
-    assert len(table) > 1 << 15 and found[0] == found[1]
+        weights.append(tune(table, "ref", tuning=quick()).weights)
+    assert len(table) > 1 << 15 and weights[0] == weights[1]
 
 
 @pytest.mark.parametrize("metric", ["chrf", "ter", "wer"])
@@ -60,7 +61,8 @@ def test_other_metrics_improve_in_their_own_direction(metric, method):
 @pytest.mark.parametrize("sparse", [0, 60])
 def test_listnet_reaches_the_minimum_that_scipy_finds(sparse):
     problem = simulated_problem(1, sparse=sparse)
-    lists, rows = problem.lists, np.arange(len(problem.sentence_scores))
+    lists = problem.lists
+    rows = np.arange(len(problem.sentence_scores))
     features = np.zeros((len(rows), len(problem.start)))
     features[:, : len(lists.dense)] = lists.dense.T
     features[np.repeat(rows, np.diff(lists.sparse.offsets)), lists.sparse.columns] = (
@@ -83,9 +85,8 @@ def test_pro_pairs_are_of_one_sentence_and_clearly_ordered():
     pairs = sample_pairs(problem, np.random.default_rng(0))
     sentences = np.searchsorted(problem.lists.ends, pairs, "right")
     assert (sentences[:, 0] == sentences[:, 1]).all() and np.bincount(sentences[:, 0]).max() == 50
-    assert (
-        problem.sentence_scores[pairs[:, 0]] - problem.sentence_scores[pairs[:, 1]]
-    ).min() >= 0.05
+    differences = problem.sentence_scores[pairs[:, 0]] - problem.sentence_scores[pairs[:, 1]]
+    assert differences.min() >= 0.05
 
 
 @pytest.mark.parametrize("method", ["listnet", "mira", "pro"])
@@ -102,7 +103,7 @@ def test_cross_validation_exposes_overfitting():
     assert figures.cross_validated < figures.tuned - 1
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TUNERS)
 def test_fixed_and_bounded_weights_hold(method):
     bounds = {"LM0": (0.3, 0.3), "Good0": (-1.0, 0.002), "Noise0": (0.0, np.inf)}
     tuned = tune(simulated_list(0)[0], "ref", tuning=quick(method=method, bounds=bounds))
@@ -127,12 +128,11 @@ def test_start_weights_replace_the_decoders_ranking():
     tuned = tune(
         table, "ref", tuning=quick(method="mert"), start=write("moses.ini", "[weight]\nLM0= 1\n")
     )
-    assert (
-        tuple(tuned.weights.values) == table.names and tuned.figures.tuned > tuned.figures.decoder
-    )
+    assert tuple(tuned.weights.values) == table.names
+    assert tuned.figures.tuned > tuned.figures.decoder
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TUNERS)
 @pytest.mark.parametrize("values", [("0 0", "0 0"), ("0.1 7", "0.1 7"), ("1 2", "2 1")])
 def test_degenerate_lists_give_finite_weights_no_worse_than_the_decoder(method, values, caplog):
     caplog.set_level("INFO", "wikirescore")

@@ -1,1 +1,1 @@
-"""Metrics. Each is additive counts per hypothesis, and a function of their sum."""
+"""Metrics. Each is additive counts (its sufficient statistics), and a function of their sum."""

@@ -1,4 +1,4 @@
-"""Reference translations, and how hypotheses are held against them."""
+"""Reference translations, and how hypotheses are scored against them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from rescoring.errors import InputError
 from rescoring.metrics.bleu import Bleu
 from rescoring.metrics.chrf import Chrf
 from rescoring.metrics.error_rates import Ter, Wer
+from rescoring.metrics.formulas import HYPOTHESIS_LENGTH, REFERENCE_LENGTH
 from rescoring.metrics.metric import Metric
 from rescoring.metrics.tokenisers import tokeniser_for
 from rescoring.settings import Matching
@@ -24,8 +25,18 @@ METRIC_TYPES: dict[str, type[Metric]] = {"bleu": Bleu, "chrf": Chrf, "ter": Ter,
 
 
 def aligned_lines(lines: list[str], path: AnyPath, count: int, other: object) -> list[str]:
-    """The lines of a file that has one for each of the `count` sentences of `other`."""
-    if len(lines) < count or any(lines[count:]):  # editors leave blank lines at the end
+    """Check that a file has one line for each sentence of another, or raise InputError.
+
+    Args:
+        lines: The file's lines.
+        path: The file's path, for the message.
+        count: The number of sentences that the other file has.
+        other: The other file's name, for the message.
+
+    Returns:
+        The first `count` lines. Surplus blank lines, which editors leave at the end, are dropped.
+    """
+    if len(lines) < count or any(lines[count:]):
         raise InputError.at(
             path,
             min(len(lines), count) + 1,
@@ -36,7 +47,18 @@ def aligned_lines(lines: list[str], path: AnyPath, count: int, other: object) ->
 
 @dataclass(frozen=True)
 class References:
-    """Sets of references, and how both they and the hypotheses are prepared for a metric."""
+    """Sets of references, and how both they and the hypotheses are prepared for a metric.
+
+    Attributes:
+        sets: The reference sets, each with one line for each sentence and subwords merged.
+        tokeniser: The name of the sacrebleu tokeniser that the metrics use.
+        lowercase: Whether the metrics ignore case.
+        paths: The file of each set.
+        unescapes: Whether escapes such as `&apos;` are undone before scoring.
+        joins_hyphens: Whether hyphens that were split as `@-@` are joined before scoring.
+        splits_both: Whether the metrics tokenise both sides because only one is tokenised.
+        tabbed: The files that have a tab in most lines.
+    """
 
     sets: Sequence[Tokens]
     tokeniser: str
@@ -44,8 +66,8 @@ class References:
     paths: Sequence[AnyPath] = ()
     unescapes: bool = False
     joins_hyphens: bool = False
-    splits_both: bool = False  # because only one side is tokenised
-    tabbed: Sequence[AnyPath] = ()  # the files that have a tab in most lines
+    splits_both: bool = False
+    tabbed: Sequence[AnyPath] = ()
 
     @classmethod
     def of(
@@ -57,9 +79,21 @@ class References:
         matching: Matching,
         tokenised: bool | None = None,
     ) -> "References":
-        """References for `count` sentences from files' lines, handled to match the hypotheses.
+        """Make references from files' lines, and choose the handling that matches the hypotheses.
 
-        `hypotheses` describes each text to be scored. `tokenised` says whether they are.
+        Args:
+            files: The path and the lines of each reference file.
+            hypotheses: The conventions of each text that is to be scored.
+            count: The number of sentences.
+            origin: The name of the hypotheses' file, for messages.
+            matching: The user's settings, which override what is detected.
+            tokenised: Whether the hypotheses are tokenised, or None to detect it.
+
+        Returns:
+            The references.
+
+        Raises:
+            InputError: If there is no file or no word, or a file has the wrong number of lines.
         """
         paths = [path for path, _ in files]
         if not paths:
@@ -71,66 +105,95 @@ class References:
         joined = Tokens.concatenate(sets)
         if not len(joined.ids):
             raise InputError(f"{paths[0]}: holds no words; give one reference per line")
-        sides = [*hypotheses, *map(Conventions.of, sets)]
-        are_tokenised = {side.is_tokenised() for side in sides[len(hypotheses) :]}
-        are_tokenised |= (
-            {side.is_tokenised() for side in hypotheses} if tokenised is None else {tokenised}
-        )
+
+        set_conventions = [Conventions.of(tokens) for tokens in sets]
+        are_tokenised = {conventions.is_tokenised() for conventions in set_conventions}
+        if tokenised is None:
+            are_tokenised.update(conventions.is_tokenised() for conventions in hypotheses)
+        else:
+            are_tokenised.add(tokenised)
         tokeniser = "none" if all(are_tokenised) else tokeniser_for(joined, matching.language)
-        if sides[-1].is_unspaced and tokeniser in ("none", "13a"):  # they would find no words
+        # These two tokenisers would find no words in a script without spaces.
+        if set_conventions[-1].is_unspaced and tokeniser in ("none", "13a"):
             tokeniser = "zh" if tokeniser_for(joined, None) == "zh" else "char"
-        unescapes = joins_hyphens = bool(matching.unescape)
+
         if matching.unescape is None:
-            unescapes = {True, False} <= {side.is_escaped for side in sides}
-            joins_hyphens = {True, False} <= {side.splits_hyphens for side in sides}
+            texts = [*hypotheses, *set_conventions]
+            unescapes = _disagree([conventions.is_escaped for conventions in texts])
+            joins_hyphens = _disagree([conventions.splits_hyphens for conventions in texts])
+        else:
+            unescapes = joins_hyphens = bool(matching.unescape)
         return cls(
-            sets,
-            matching.tokeniser or tokeniser,
-            matching.lowercase,
-            paths,
-            unescapes,
-            joins_hyphens,
+            sets=sets,
+            tokeniser=matching.tokeniser or tokeniser,
+            lowercase=matching.lowercase,
+            paths=paths,
+            unescapes=unescapes,
+            joins_hyphens=joins_hyphens,
             splits_both=matching.tokeniser is None and len(are_tokenised) > 1,
-            tabbed=[
-                path for path, lines in files if 2 * sum("\t" in x for x in lines) > max(4, count)
-            ],
+            tabbed=[path for path, lines in files if _is_tab_separated(lines, count)],
         )
 
     @cached_property
     def conventions(self) -> Conventions:
-        """Of all the sets together."""
+        """The conventions of all the sets together."""
         return Conventions.of(Tokens.concatenate(self.sets))
 
     @cached_property
-    def _plain_sets(self) -> list[Tokens]:
-        return list(map(self._plain, self.sets))
+    def _normalised_sets(self) -> list[Tokens]:
+        return [self._normalise(tokens) for tokens in self.sets]
 
-    def _plain(self, tokens: Tokens) -> Tokens:
-        tokens = unescaped(tokens) if self.unescapes else tokens
-        return with_hyphens(tokens, split=False) if self.joins_hyphens else tokens
+    def _normalise(self, tokens: Tokens) -> Tokens:
+        if self.unescapes:
+            tokens = unescaped(tokens)
+        if self.joins_hyphens:
+            tokens = with_hyphens(tokens, split=False)
+        return tokens
 
     def metric(self, name: str) -> Metric:
+        """Return the metric of this name, with the references' tokeniser and case handling."""
         return METRIC_TYPES[name](self.tokeniser, self.lowercase)
 
     def signature(self, metric: Metric) -> str:
+        """Return the metric's signature for scores against these references."""
         return metric.signature(len(self.sets))
 
-    def counts(self, metric: Metric, hypotheses: Tokens, rows: Ints | None = None) -> Ints:
-        """Without `rows`, there is one hypothesis per sentence."""
-        rows = np.arange(len(hypotheses) + 1) if rows is None else rows
-        return metric.counts(self._plain(hypotheses), rows, self._plain_sets)
+    def counts(self, metric: Metric, hypotheses: Tokens, offsets: Ints | None = None) -> Ints:
+        """Return a row of the metric's counts for each hypothesis.
+
+        Sentence s has the hypotheses from offsets[s] up to offsets[s + 1]. Without `offsets`, each
+        sentence has one.
+        """
+        if offsets is None:
+            offsets = np.arange(len(hypotheses) + 1)
+        return metric.counts(self._normalise(hypotheses), offsets, self._normalised_sets)
 
     def score(self, metric: Metric, translations: Tokens) -> float:
+        """Return the metric's corpus score, in per cent, of one translation for each sentence."""
         return metric.score(self.counts(metric, translations).sum(0, np.float64))
 
     def counts_of_empty_output(self, metric: Metric, sentences: Ints) -> Floats:
-        """The summed counts of empty translations of these sentences."""
+        """Return the metric's summed counts for empty translations of these sentences."""
         if not len(sentences):
-            return np.zeros(1)
-        chosen = [reference.take(sentences) for reference in self._plain_sets]
+            return np.zeros(1)  # broadcasts to any metric's counts
+        references = [tokens.take(sentences) for tokens in self._normalised_sets]
         empty = Tokens.from_lines([""] * len(sentences))
-        return metric.counts(empty, np.arange(len(empty) + 1), chosen).sum(0, np.float64)
+        return metric.counts(empty, np.arange(len(empty) + 1), references).sum(0, np.float64)
 
     def length_ratio(self, translations: Tokens) -> float:
-        given, wanted = self.counts(self.metric("bleu"), translations)[:, :2].sum(0)
-        return float(given / max(1, wanted))
+        """Return the translations' length over the references', as BLEU measures both."""
+        counts = self.counts(self.metric("bleu"), translations)
+        hypothesis_length = counts[:, HYPOTHESIS_LENGTH].sum()
+        reference_length = counts[:, REFERENCE_LENGTH].sum()
+        return float(hypothesis_length / max(1, reference_length))
+
+
+def _disagree(verdicts: list[bool | None]) -> bool:
+    """Return whether some texts have a convention and others lack it. None means no evidence."""
+    return True in verdicts and False in verdicts
+
+
+def _is_tab_separated(lines: list[str], sentence_count: int) -> bool:
+    """Return whether most sentences' lines have a tab, and at least three do."""
+    lines_with_tabs = sum("\t" in line for line in lines)
+    return 2 * lines_with_tabs > max(4, sentence_count)

@@ -1,0 +1,1 @@
+"""The tuning algorithms. Each has a line in `tuning/registry.py`."""
