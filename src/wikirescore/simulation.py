@@ -1,5 +1,6 @@
-"""The demo's data: real training text, and n-best lists simulated by damaging real sentences."""
+"""The demo's data: real training text, and n-best lists simulated by corrupting real sentences."""
 
+from enum import IntEnum
 from pathlib import Path
 
 import numpy as np
@@ -9,53 +10,93 @@ from rescoring.text.normalisation import TextHandling
 from rescoring.text.tokens import Tokens
 from wiki.index import Index
 
-SENTENCES, DEPTH = 200, 30
-DECODER_NOISE = 2.0
+SENTENCES_PER_LIST = 200
+LIST_DEPTH = 30
+ERROR_SITES = 7  # the positions in a sentence where its hypotheses can differ
+DECODER_NOISE = 2.0  # the deviation of the decoder's score, in errors
+
+
+class _WordError(IntEnum):
+    SWAP = 0
+    SUBSTITUTION = 1
+    DELETION = 2
+    INSERTION = 3
 
 
 def write_demo_data(index: Path, folder: Path) -> None:
+    """Write the demo's files to a folder, from the sentences of the index at the path `index`.
+
+    They are the training text `text.en`, and for `dev` and `test` a `.simulated.nbest` list and its
+    `.ref` references. The training text has none of the references.
+    """
     rng = np.random.default_rng(0)
     tokens = TextHandling(lowercase=True).apply(
         Tokens.concatenate(Index(index).sentences()), tokenised=False
     )
     lines = list(dict.fromkeys(line for line in tokens.lines() if line.endswith(" .")))
     usable = [line for line in lines if 10 <= len(line.split()) <= 30]
-    held_out = [usable[i] for i in rng.permutation(len(usable))[: 2 * SENTENCES]]
-    _write(folder / "text.en", sorted(set(lines) - set(held_out)))
-    stock = [tokens.words[word] for word in rng.choice(tokens.ids, 10_000)]
-    for name, references in (("dev", held_out[:SENTENCES]), ("test", held_out[SENTENCES:])):
-        rows = [
-            f"{n} ||| {row}"
-            for n, line in enumerate(references)
-            for row in simulated_list(line.split(), stock, rng, DEPTH)
-        ]
-        _write(folder / f"{name}.ref", references)
-        _write(folder / f"{name}.simulated.nbest", rows)
+    held_out = [usable[i] for i in rng.permutation(len(usable))[: 2 * SENTENCES_PER_LIST]]
+    _write_lines(folder / "text.en", sorted(set(lines) - set(held_out)))
+
+    noise_words = [tokens.words[word_id] for word_id in rng.choice(tokens.ids, 10_000)]
+    splits = {"dev": held_out[:SENTENCES_PER_LIST], "test": held_out[SENTENCES_PER_LIST:]}
+    for name, references in splits.items():
+        nbest_lines = []
+        for sentence_id, reference in enumerate(references):
+            for line in simulated_list(reference.split(), noise_words, rng, LIST_DEPTH):
+                nbest_lines.append(f"{sentence_id} ||| {line}")
+        _write_lines(folder / f"{name}.ref", references)
+        _write_lines(folder / f"{name}.simulated.nbest", nbest_lines)
 
 
 def simulated_list(
-    words: list[str], stock: list[str], rng: np.random.Generator, depth: int
+    reference: list[str], noise_words: list[str], rng: np.random.Generator, depth: int
 ) -> list[str]:
-    """Like a decoder's, the hypotheses differ at a few places, and its score is a noisy guide."""
-    places = rng.choice(len(words) - 1, 7, replace=False)
-    wrong = {place: (stock[rng.integers(len(stock))], rng.integers(4)) for place in places.tolist()}
+    """Simulate one sentence's n-best list.
+
+    As in a decoder's list, the hypotheses differ at a few positions, and the score is a noisy
+    guide to their errors.
+
+    Args:
+        reference: The words of the correct sentence. There must be more than ERROR_SITES.
+        noise_words: The words to draw substitutions and insertions from.
+        rng: The source of randomness.
+        depth: How many hypotheses to draw. Duplicates are dropped, so the list can be shorter.
+
+    Returns:
+        The list's lines in Moses's format without the sentence id, the highest score first.
+    """
+    possible_errors = []
+    for position in rng.choice(len(reference) - 1, ERROR_SITES, replace=False).tolist():
+        noise_word = noise_words[rng.integers(len(noise_words))]
+        error = _WordError(int(rng.integers(len(_WordError))))
+        possible_errors.append((position, error, noise_word))
+
     scores: dict[str, float] = {}
     for _ in range(depth):
-        hypothesis, errors = list(words), 0
-        for place, (word, kind) in wrong.items():
+        slots = list(reference)
+        error_count = 0
+        for position, error, noise_word in possible_errors:
             if rng.random() < 0.5:
-                errors += 1
-                if kind == 0:
-                    hypothesis[place], hypothesis[place + 1] = (
-                        hypothesis[place + 1],
-                        hypothesis[place],
-                    )
-                else:
-                    hypothesis[place] = (word, "", f"{hypothesis[place]} {word}")[kind - 1]
-        scores[" ".join(" ".join(hypothesis).split())] = -errors + DECODER_NOISE * rng.normal()
+                _apply_error(slots, position, error, noise_word)
+                error_count += 1
+        hypothesis = " ".join(" ".join(slots).split())
+        scores[hypothesis] = -error_count + DECODER_NOISE * rng.normal()
     ranked = sorted(scores.items(), key=lambda item: -item[1])
     return [f"{text} ||| Simulated0= {score:.4f} ||| {score:.4f}" for text, score in ranked]
 
 
-def _write(path: Path, lines: list[str]) -> None:
+def _apply_error(slots: list[str], position: int, error: _WordError, noise_word: str) -> None:
+    """Corrupt a sentence in place. A slot can hold no word or two, so positions never move."""
+    if error is _WordError.SWAP:
+        slots[position], slots[position + 1] = slots[position + 1], slots[position]
+    elif error is _WordError.SUBSTITUTION:
+        slots[position] = noise_word
+    elif error is _WordError.DELETION:
+        slots[position] = ""
+    else:
+        slots[position] = f"{slots[position]} {noise_word}"
+
+
+def _write_lines(path: Path, lines: list[str]) -> None:
     write_atomically(path, [f"{line}\n".encode() for line in lines])

@@ -11,7 +11,7 @@ import wikirescore
 from rescoring.text.result_tables import ResultTable, signed
 from tests.helpers import write
 from tests.test_wikirescore.test_experiments import EXPERIMENT
-from wikirescore.report.differences import differences
+from wikirescore.report.differences import diff_segments
 
 HOSTILE = "</script><script>window.hacked=1</script> <img src=x onerror=window.hacked=1> {{7*7}}"
 QUIET = [
@@ -65,12 +65,16 @@ def browser():
 
 @pytest.fixture
 def opened(browser):
-    page, faults = browser.new_page(), []
+    page = browser.new_page()
+    faults = []
+
+    def record_request(request):
+        if not request.is_navigation_request():
+            faults.append(request.url)
+
     page.on("console", lambda message: faults.append(message.text))
     page.on("pageerror", faults.append)
-    page.on(
-        "request", lambda request: request.is_navigation_request() or faults.append(request.url)
-    )
+    page.on("request", record_request)
 
     def open_file(path):
         page.goto(Path(path).resolve().as_uri())
@@ -108,7 +112,7 @@ def rescored_page(command, opened):
 
 
 def run_three_systems(command, metric="bleu", both_ways="false"):
-    """F mends 9 of each list's 12 sentences by one word in five, and spoils one. G changes none."""
+    """F fixes 9 of each list's 12 sentences by one word in five, and breaks one. G changes none."""
     right = [f"we saw the number n{n}" for n in range(12)]
     wrong = [line.replace("saw", "was") for line in right]
     pairs = [*zip(wrong[:9], right[:9], strict=True), (right[9], wrong[9])]
@@ -212,16 +216,16 @@ def test_chinese_is_marked_by_character(rescored_page):
     ],
 )
 def test_what_counts_as_changed(before, after, changed):
-    assert [(a, b) for a, b in differences(before, after, {"美国"}) if a != b] == changed
+    assert [(a, b) for a, b in diff_segments(before, after, {"美国"}) if a != b] == changed
 
 
-def test_the_parts_of_a_difference_add_up_to_both_lines():
+def test_the_segments_of_a_diff_add_up_to_both_lines():
     rng = random.Random(1)
     for _ in range(500):
         lines = ["".join(rng.choices("ab 中国。ก้\u0301\u200d", k=rng.randrange(12))) for _ in "12"]
-        parts = differences(*lines)
+        segments = diff_segments(*lines)
         for side, line in enumerate(lines):
-            assert "".join(part[side] for part in parts).split() == line.split()
+            assert "".join(segment[side] for segment in segments).split() == line.split()
 
 
 def test_arabic_runs_right_to_left_whatever_its_first_word(rescored_page):
@@ -238,7 +242,7 @@ def test_arabic_runs_right_to_left_whatever_its_first_word(rescored_page):
 
 
 def test_of_too_many_changes_the_worst_and_the_best_are_kept(rescored_page, monkeypatch):
-    monkeypatch.setattr("wikirescore.report.changes.MOST_CHANGES", 4)
+    monkeypatch.setattr("wikirescore.report.changes.MAX_CARDS", 4)
     right = "a b c d e f"
     pairs = [("a b c d e x", "a b c d e y")] * 8 + [(right, "x y z"), ("x y z", right)]
     write_pairs(pairs)
@@ -253,13 +257,23 @@ def test_of_too_many_changes_the_worst_and_the_best_are_kept(rescored_page, monk
 
 def test_after_back_and_reload_the_cards_are_the_named_systems(command, opened):
     page = opened(run_three_systems(command))
-    for leave_and_return in (lambda: (page.goto("about:blank"), page.go_back()), page.reload):
+
+    def leave_and_go_back():
+        page.goto("about:blank")
+        page.go_back()
+
+    for leave_and_return in (leave_and_go_back, page.reload):
         page.select_option("#system", LONG_NAME)
         page.fill("#search", "n3")
         leave_and_return()
         page.wait_for_timeout(100)  # a browser refills its controls after the page has loaded
         name = page.input_value("#system")
-        expected = 0 if name == "same" else 1 if page.input_value("#search") else 10
+        if name == "same":
+            expected = 0
+        elif page.input_value("#search"):
+            expected = 1
+        else:
+            expected = 10
         assert len(cards_of(page)) == expected
         assert page.inner_text(".weights:visible h2") == f"{name}: weights"
 
@@ -308,7 +322,8 @@ def test_every_figure_is_on_the_screen(command, opened, width):
 
 def test_the_tables_p_agrees_with_its_interval():
     """sacrebleu's bootstrap passes this gain, whose interval includes zero."""
-    right, wrong = "we saw the big number", "we saw the big lumber"
+    right = "we saw the big number"
+    wrong = "we saw the big lumber"
     write_pairs([(wrong, right)] * 30 + [(right, wrong)] * 18)
     write("ref", [right] * 48)
     results = wikirescore.write_html(wikirescore.rescore("list", by="F"), "r.html", refs="ref")
@@ -365,7 +380,7 @@ def test_a_report_replaces_nothing(command, name):
 
 
 def test_tables_escape_their_cells():
-    sheet = ResultTable("a\nb", ["name", "x"], [["a|<b>_%&\\", "1"]])
-    assert r"a\|\<b\>\_%\&\\" in sheet.render("markdown")
-    assert r"\_\%\&\textbackslash{}" in sheet.render("latex")
-    assert sheet.render("latex").startswith("% a b\n")
+    result_table = ResultTable("a\nb", ["name", "x"], [["a|<b>_%&\\", "1"]])
+    assert r"a\|\<b\>\_%\&\\" in result_table.render("markdown")
+    assert r"\_\%\&\textbackslash{}" in result_table.render("latex")
+    assert result_table.render("latex").startswith("% a b\n")

@@ -1,1 +1,1 @@
-"""The HTML report."""
+"""The HTML report: scores, weights and changed sentences, in one self-contained page."""

@@ -12,28 +12,38 @@ from wiki.index import Index
 from wiki.settings import Retrieval
 from wikirescore.report.outcomes import Outcome
 
-ARTICLES = 3
+ARTICLES_PER_SENTENCE = 3
 
 
 def model_folders(outcomes: list[Outcome]) -> list[StoredFolder]:
-    """The systems' LSTM models."""
-    paths = (path for outcome in outcomes for path in outcome.models.values())
-    return [StoredFolder(path, MODEL) for path in paths if kind_of(path) == MODEL.name]
+    """Return the folders of the LSTM models that the systems' outcomes name."""
+    folders = []
+    for outcome in outcomes:
+        for path in outcome.models.values():
+            if kind_of(path) == MODEL.name:
+                folders.append(StoredFolder(path, MODEL))
+    return folders
 
 
 def topic_index(folders: Iterable[StoredFolder]) -> Index | None:
-    """The index that one of the models takes its topics from."""
+    """Return the index of the first of the models that takes topics from one, or None."""
     for folder in folders:
-        if reference := folder.settings(ModelSettings).index:
-            return Index(Path(folder.path.resolve(), reference.path).resolve())
+        if index_reference := folder.settings(ModelSettings).index:
+            return Index(Path(folder.path.resolve(), index_reference.path).resolve())
     return None
 
 
 def nearest_articles(index: Index | None, sentences: Tokens, tokenised: bool) -> list[list[str]]:
-    """Each sentence's titles, or none if there is no topic space."""
-    if not (index and (space := index.default_space) and len(sentences)):
+    """Return the titles of the index's articles that are nearest to each sentence.
+
+    `tokenised` says whether the sentences are already tokenised. Without an index that has a
+    topic space, every sentence's list is empty.
+    """
+    space = index.default_space if index else None
+    if not (index and space and len(sentences)):
         return [[] for _ in range(len(sentences))]
-    retriever = index.retriever(Retrieval(rank=space, vectors=space, articles=ARTICLES), "cpu")
+    retrieval = Retrieval(rank=space, vectors=space, articles=ARTICLES_PER_SENTENCE)
+    retriever = index.retriever(retrieval, "cpu")
     nearest = retriever.nearest(TextHandling(index.language).apply(sentences, tokenised))
     return [retriever.titles(rows) for rows in nearest.articles]
 
@@ -41,12 +51,28 @@ def nearest_articles(index: Index | None, sentences: Tokens, tokenised: bool) ->
 def category_labels(
     words: list[str], folders: list[StoredFolder], index: Index | None
 ) -> dict[str, str]:
-    """A model's own labels if one has any, and otherwise the index's."""
+    """Return the category label of each of the words that has one.
+
+    The labels are those of the first model in `folders` that has a category factor, and otherwise
+    the index's.
+    """
     from lm.factors.lexicon import Lexicon
 
     forms = [plain(word).strip(punctuation) for word in words]
-    labelled = (f for f in folders if "category" in f.settings(ModelSettings).architecture.factors)
-    folder = next(labelled, None)
-    table = Lexicon.load(folder).word_labels if folder else index and index.word_labels(forms)
-    found = table.lookup(forms) if table and forms else []
-    return {word: label for word, label in zip(words, found, strict=False) if label}
+    if folder := _first_with_categories(folders):
+        word_labels = Lexicon.load(folder).word_labels
+    elif index:
+        word_labels = index.word_labels(forms)
+    else:
+        return {}
+    if not (word_labels and forms):
+        return {}
+    labels = word_labels.lookup(forms)
+    return {word: label for word, label in zip(words, labels, strict=False) if label}
+
+
+def _first_with_categories(folders: list[StoredFolder]) -> StoredFolder | None:
+    for folder in folders:
+        if "category" in folder.settings(ModelSettings).architecture.factors:
+            return folder
+    return None

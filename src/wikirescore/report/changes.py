@@ -1,9 +1,8 @@
-"""The changed sentences, as the page's script gets them."""
+"""Finding the sentences that each system changed, and making the page's cards of them."""
 
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from rescoring.arrays import Floats
@@ -18,153 +17,152 @@ from wikirescore.report.annotations import (
     nearest_articles,
     topic_index,
 )
-from wikirescore.report.differences import Part, differences
+from wikirescore.report.cards import CardData, ChangeCard, SentenceContext, SystemCards
+from wikirescore.report.differences import diff_segments
 from wikirescore.report.outcomes import Outcome, ScoredLists
 
-MOST_CHANGES = 5_000  # per system, which keeps a page within what a browser opens quickly
+MAX_CARDS = 5_000  # per system, which keeps a page within what a browser opens quickly
 
 
-class Sentence(msgspec.Struct):
-    """What all systems' cards of one sentence share."""
-
-    id: int  # as its list has it
-    list_name: str  # empty if there is only one list
-    source: str
-    references: list[str]
-    articles: list[str]
-
-
-class Card(msgspec.Struct):
-    """One system's change to one sentence."""
-
-    sentence: int  # its position in the lists, end to end
-    rank: int  # the winner's place in the decoder's list, from 1
-    gain: float  # in the sentence's own score; higher is better, for sorting
-    verdict: str  # the same for reading, with the metric's own sign
-    parts: list[Part]
-
-
-class SystemChanges(msgspec.Struct):
-    """A system's cards, and the number of sentences that it changed, which can be larger."""
-
-    cards: list[Card]
-    total: int
-    note: str
-
-
-class Changes(msgspec.Struct):
-    """Everything that the page's cards show."""
-
-    systems: dict[str, SystemChanges]
-    sentences: dict[int, Sentence]
-    labels: list[tuple[str, str]]
-
-
-class _Change(NamedTuple):
-    sentence: int
-    rank: int
-    gain: float
+class _ChangedSentence(NamedTuple):
+    position: int  # in the lists, taken end to end
+    rank: int  # the winner's, in the decoder's list, from 1
+    improvement: float  # in the sentence-level score
     before: str
     after: str
 
 
-def find_changes(lists: ScoredLists, outcomes: list[Outcome], index: Index | None) -> Changes:
-    """Each system's changes to the decoder's first choices, in its first run."""
-    changes = _all_changes(lists, outcomes)
-    kept = {name: _within_limit(own, bool(lists.references)) for name, own in changes.items()}
-    shown = [change for own in kept.values() for change in own]
+def make_card_data(lists: ScoredLists, outcomes: list[Outcome], index: Index | None) -> CardData:
+    """Collect each system's changes to the decoder's first choices, in its first run.
+
+    Args:
+        lists: The n-best lists, and any references.
+        outcomes: What each system chose from them.
+        index: The index for category labels and nearest articles. If it is None, the index of a
+            topic model is used, if there is one.
+
+    Returns:
+        The data that the page's script draws the cards from.
+    """
+    all_changes = _find_changes(lists, outcomes)
+    kept_changes = {}
+    words: set[str] = set()
+    positions = set()
+    for name, changes in all_changes.items():
+        kept_changes[name] = _limit_changes(changes, are_scored=bool(lists.references))
+        for change in kept_changes[name]:
+            words.update(change.before.split(), change.after.split())
+            positions.add(change.position)
+
     folders = model_folders(outcomes)
     index = index or topic_index(folders)
-    words = {word for change in shown for word in f"{change.before} {change.after}".split()}
     labels = category_labels(sorted(words), folders, index)
     systems = {}
     for outcome in outcomes:
-        cards = [_card(lists, change, labels) for change in kept[outcome.name]]
-        total = len(changes[outcome.name])
-        systems[outcome.name] = SystemChanges(cards, total, _note(lists, outcome, total))
-    positions = sorted({change.sentence for change in shown})
-    return Changes(systems, _sentences(lists, positions, index), list(labels.items()))
+        cards = [_make_card(lists, change, labels) for change in kept_changes[outcome.name]]
+        total = len(all_changes[outcome.name])
+        systems[outcome.name] = SystemCards(cards, total, _cards_note(lists, outcome, total))
+    contexts = _sentence_contexts(lists, sorted(positions), index)
+    return CardData(systems, contexts, list(labels.items()))
 
 
-def _all_changes(lists: ScoredLists, outcomes: list[Outcome]) -> dict[str, list[_Change]]:
-    firsts = lists.words(lists.first_choices)
-    before = unescaped(firsts).lines()
-    baseline = _sentence_scores(lists, firsts)
-    changes = {}
+def _find_changes(lists: ScoredLists, outcomes: list[Outcome]) -> dict[str, list[_ChangedSentence]]:
+    """Return the sentences that each system changed, by the system's name."""
+    first_choices = lists.translations(lists.decoder_choices)
+    lines_before = unescaped(first_choices).lines()
+    scores_before = _sentence_scores(lists, first_choices)
+    changes_by_system = {}
     for outcome in outcomes:
-        winners = lists.words(outcome.runs[0])
+        winners = lists.translations(outcome.runs[0])
         ranks = (lists.ranks(outcome.runs[0]) + 1).tolist()
-        gains = (_sentence_scores(lists, winners) - baseline).round(6).tolist()
-        changes[outcome.name] = [
-            _Change(position, ranks[position], gains[position], before[position], line)
-            for position, line in enumerate(unescaped(winners).lines())
-            if line != before[position]
-        ]
-    return changes
+        improvements = (_sentence_scores(lists, winners) - scores_before).round(6).tolist()
+        changes = []
+        for position, after in enumerate(unescaped(winners).lines()):
+            before = lines_before[position]
+            if after != before:
+                improvement = improvements[position]
+                changes.append(
+                    _ChangedSentence(position, ranks[position], improvement, before, after)
+                )
+        changes_by_system[outcome.name] = changes
+    return changes_by_system
 
 
 def _sentence_scores(lists: ScoredLists, translations: Tokens) -> Floats:
-    """In per cent, and negated for an error rate. Without references they are all 0."""
+    """Return the scores in per cent, negated for an error rate. Without references they are 0."""
     if lists.references is None:
         return np.zeros(len(translations))
     return 100 * lists.metric.sentence_scores(lists.references.counts(lists.metric, translations))
 
 
-def _within_limit(changes: list[_Change], are_scored: bool) -> list[_Change]:
-    """Of too many changes, the worst and the best; or the first, if they have no scores."""
-    if len(changes) <= MOST_CHANGES or not are_scored:
-        return changes[:MOST_CHANGES]
-    worst_first = sorted(changes, key=lambda change: change.gain)
-    half = MOST_CHANGES // 2
-    return sorted(worst_first[:half] + worst_first[-half:], key=lambda change: change.sentence)
+def _limit_changes(changes: list[_ChangedSentence], are_scored: bool) -> list[_ChangedSentence]:
+    """Of too many changes, keep the worst and the best; or the first, if they have no scores."""
+    if len(changes) <= MAX_CARDS or not are_scored:
+        return changes[:MAX_CARDS]
+    worst_first = sorted(changes, key=lambda change: change.improvement)
+    half = MAX_CARDS // 2
+    return sorted(worst_first[:half] + worst_first[-half:], key=lambda change: change.position)
 
 
-def _note(lists: ScoredLists, outcome: Outcome, total: int) -> str:
+def _cards_note(lists: ScoredLists, outcome: Outcome, total: int) -> str:
     notes = []
     if len(outcome.runs) > 1:
         notes.append(f"These are from the first of {len(outcome.runs)} runs.")
-    if total > MOST_CHANGES and lists.references:
-        notes.append(f"The page holds the {MOST_CHANGES // 2:,} worst and as many of the best.")
-    elif total > MOST_CHANGES:
-        notes.append(f"The page holds the first {MOST_CHANGES:,}.")
+    if total > MAX_CARDS and lists.references:
+        notes.append(f"The page holds the {MAX_CARDS // 2:,} worst and as many of the best.")
+    elif total > MAX_CARDS:
+        notes.append(f"The page holds the first {MAX_CARDS:,}.")
     return " ".join(notes)
 
 
-def _card(lists: ScoredLists, change: _Change, labels: dict[str, str]) -> Card:
+def _make_card(lists: ScoredLists, change: _ChangedSentence, labels: dict[str, str]) -> ChangeCard:
     verdict = ""
     if lists.references:
         metric = lists.metric
-        difference = metric.sign * change.gain
+        difference = metric.sign * change.improvement
         direction = better_or_worse(difference, metric.sign < 0)
         verdict = f"sentence {metric.name} {signed(difference)} ({direction})"
-    parts = differences(change.before, change.after, whole_words=labels)
-    return Card(change.sentence, change.rank, change.gain, verdict, parts)
+    return ChangeCard(
+        sentence=change.position,
+        rank=change.rank,
+        gain=change.improvement,
+        verdict=verdict,
+        parts=diff_segments(change.before, change.after, whole_words=labels),
+    )
 
 
-def _sentences(
+def _sentence_contexts(
     lists: ScoredLists, positions: list[int], index: Index | None
-) -> dict[int, Sentence]:
+) -> dict[int, SentenceContext]:
+    """Return the context of the sentence at each of the positions."""
     ids: list[int] = []
-    names: list[str] = []
+    list_names: list[str] = []
     sources: list[str] = []
     for table, name in zip(lists.tables, _list_names(lists), strict=True):
         first_id = table.reading.first_id or 0
         ids += range(first_id, first_id + table.sentence_count)
-        names += [name] * table.sentence_count
-        lines = table.sources or [""] * table.sentence_count
-        sources += unescaped(merge_subwords(Tokens.from_lines(lines))).lines()
+        list_names += [name] * table.sentence_count
+        source_lines = table.sources or [""] * table.sentence_count
+        sources += unescaped(merge_subwords(Tokens.from_lines(source_lines))).lines()
     reference_sets = lists.references.sets if lists.references else []
-    references = [unescaped(tokens).lines() for tokens in reference_sets]
-    firsts = lists.words(lists.first_choices).take(np.array(positions, np.int64))
-    articles = nearest_articles(index, firsts, lists.tables[0].is_tokenised)
-    return {
-        n: Sentence(ids[n], names[n], sources[n], [lines[n] for lines in references], titles)
-        for n, titles in zip(positions, articles, strict=True)
-    }
+    reference_lines = [unescaped(tokens).lines() for tokens in reference_sets]
+    first_choices = lists.translations(lists.decoder_choices).take(np.array(positions, np.int64))
+    articles = nearest_articles(index, first_choices, lists.tables[0].is_tokenised)
+
+    contexts = {}
+    for position, titles in zip(positions, articles, strict=True):
+        contexts[position] = SentenceContext(
+            id=ids[position],
+            list_name=list_names[position],
+            source=sources[position],
+            references=[lines[position] for lines in reference_lines],
+            articles=titles,
+        )
+    return contexts
 
 
 def _list_names(lists: ScoredLists) -> list[str]:
-    """As little of each list's path as tells them apart."""
+    """Return as little of each list's path as tells the lists apart."""
     if len(lists.tables) == 1:
         return [""]
     paths = [table.path for table in lists.tables]

@@ -1,4 +1,4 @@
-"""Where two translations of a sentence differ."""
+"""The diff of two translations of a sentence."""
 
 from collections.abc import Container
 from difflib import SequenceMatcher
@@ -9,30 +9,35 @@ import regex
 UNSPACED = r"\p{Han}\p{Tibetan}\p{Line_Break=SA}\u3000-\u30ff\uff00-\uffef"
 HAS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 # One of their characters with its marks, a word of another script, or a space.
-UNIT = regex.compile(rf"(?=[{UNSPACED}])\X|[^ {UNSPACED}]+| ")
+DIFF_UNIT = regex.compile(rf"(?=[{UNSPACED}])\X|[^ {UNSPACED}]+| ")
 
-Part = tuple[str, str]  # what the decoder had and what the winner has; equal where kept
+# The text before and after a change. The two are equal where nothing changed.
+DiffSegment = tuple[str, str]
 
 
-def differences(before: str, after: str, whole_words: Container[str] = ()) -> list[Part]:
-    """Both lines in aligned parts, with a space after each word.
+def diff_segments(before: str, after: str, whole_words: Container[str] = ()) -> list[DiffSegment]:
+    """Return both lines in aligned segments, with a space after each word.
 
-    Scripts without spaces are compared by character, except beside one of `whole_words`.
+    Scripts without spaces are compared by character, except in a segment that has one of
+    `whole_words`.
     """
-    parts = []
-    for old, new in _aligned(_words(before), _words(after)):
+    segments = []
+    for old, new in _align(_spaced_words(before), _spaced_words(after)):
         is_divisible = old != new and HAS_UNSPACED.search(old) and HAS_UNSPACED.search(new)
         if is_divisible and not any(word in whole_words for word in (old + new).split()):
-            parts += _aligned(UNIT.findall(old), UNIT.findall(new))
+            segments += _align(DIFF_UNIT.findall(old), DIFF_UNIT.findall(new))
         else:
-            parts.append((old, new))
-    return parts
+            segments.append((old, new))
+    return segments
 
 
-def _words(line: str) -> list[str]:
+def _spaced_words(line: str) -> list[str]:
     return [f"{word} " for word in line.split()]
 
 
-def _aligned(old: list[str], new: list[str]) -> list[Part]:
-    steps = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return [("".join(old[a:b]), "".join(new[c:d])) for _, a, b, c, d in steps]
+def _align(old: list[str], new: list[str]) -> list[DiffSegment]:
+    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    return [
+        ("".join(old[old_start:old_end]), "".join(new[new_start:new_end]))
+        for _, old_start, old_end, new_start, new_end in opcodes
+    ]

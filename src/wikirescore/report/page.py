@@ -1,4 +1,4 @@
-"""Writing the report: one HTML file that loads nothing else."""
+"""Rendering the report: one HTML file that loads nothing else."""
 
 import base64
 import hashlib
@@ -9,10 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rescoring.text.result_tables import render_tables
 from wiki.index import Index
-from wikirescore.report.changes import find_changes
+from wikirescore.report.changes import make_card_data
 from wikirescore.report.charts import Axis, oracle_chart, training_charts
 from wikirescore.report.outcomes import Outcome, ScoredLists
-from wikirescore.report.results import Results, measure
+from wikirescore.report.results import Results, compute_results
 
 
 def render_report(
@@ -22,29 +22,46 @@ def render_report(
     method: str,
     index: Index | None,
 ) -> tuple[Results, bytes]:
-    """The figures, and the page."""
-    results = measure(lists, outcomes, method)
+    """Evaluate the systems, and render the page.
+
+    Args:
+        title: The page's heading.
+        lists: The n-best lists, and any references.
+        outcomes: What each system chose from them.
+        method: Text that tells the reader how the choices were obtained.
+        index: The index for category labels and nearest articles, or None.
+
+    Returns:
+        The report's figures, and the page as UTF-8.
+    """
+    results = compute_results(lists, outcomes, method)
+    comparisons = {}
+    interval_ends: list[float] = []
+    for system in results.systems:
+        if system.evaluation and system.evaluation.comparison:
+            comparisons[system.name] = system.evaluation.comparison
+            interval_ends += system.evaluation.comparison.interval
+    model_paths = [path for outcome in outcomes for path in outcome.models.values()]
+    result_tables = list(results.result_tables())
     script = files(__package__).joinpath("report.js").read_text("utf-8")
-    gains = {s.name: s.evaluation.comparison for s in results.systems if s.evaluation}
-    ends = (end for comparison in gains.values() if comparison for end in comparison.interval)
-    charts = training_charts(model for outcome in outcomes for model in outcome.models.values())
-    sheets = list(results.result_tables())
+
     templates = Environment(
         loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined
     )
     page = templates.get_template("report.html").render(
         title=title,
         results=results,
-        gains=gains,
-        gain_axis=Axis.over([0, *ends]),
-        oracle=results.oracle and oracle_chart(lists.metric.name, results.oracle),
-        charts=charts,
-        changes=msgspec.to_builtins(find_changes(lists, outcomes, index)),
+        comparisons=comparisons,
+        difference_axis=Axis.covering([0, *interval_ends]),
+        oracle_chart=oracle_chart(lists.metric.name, results.oracle) if results.oracle else None,
+        training_charts=training_charts(model_paths),
+        card_data=msgspec.to_builtins(make_card_data(lists, outcomes, index)),
         exports={
-            "Markdown": render_tables(sheets, "markdown"),
-            "LaTeX": render_tables(sheets, "latex"),
+            "Markdown": render_tables(result_tables, "markdown"),
+            "LaTeX": render_tables(result_tables, "latex"),
         },
         script=script,
+        # The page's content security policy lets only the script with this hash run.
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return results, page.encode(errors="backslashreplace")

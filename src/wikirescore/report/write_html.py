@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from rescoring.arrays import Ints
 from rescoring.nbest.column import Column
-from rescoring.nbest.table import best_rows
+from rescoring.nbest.table import Table, best_rows
 from rescoring.settings import Matching
 from rescoring.storage.files import AnyPath
 from rescoring.storage.outputs import REPORT, check_output_file, write_file
+from rescoring.weights.weights import Weights
 from wiki.index import Index
 from wikirescore.api.rescore import Rescored
 from wikirescore.api.tune import Tuned
@@ -15,7 +17,9 @@ from wikirescore.report.outcomes import Choices, Outcome, ScoredLists, models_of
 from wikirescore.report.page import render_report
 from wikirescore.report.results import Results
 
-DROPPING = "A dropped scorer's weights are set to 0, and the others are not tuned again."
+CROSS_VALIDATED_NOTE = "Each sentence is chosen by weights tuned without it."
+NOT_HELD_OUT_NOTE = "The weights were tuned on these sentences, so new text will gain less."
+ABLATION_NOTE = "A dropped scorer's weights are set to 0, and the others are not tuned again."
 
 
 def write_html(
@@ -27,39 +31,66 @@ def write_html(
     wiki: AnyPath | None = None,
     overwrite: bool = False,
 ) -> Results:
-    """Write the report of what `tune` or `rescore` returned, and return its figures.
+    """Write an HTML report of a tuning or a rescoring.
 
-    `refs` and `matching` are for a rescoring, in place of any that it carries. `wiki` is an
-    index, for the sentences' category labels and nearest articles. Only with `overwrite` does it
-    replace a file that is not a report as wikirescore wrote it.
+    The page shows the weights and the changed sentences. With references, it also shows the score
+    against the decoder's, the oracle by list depth, and what dropping each scorer costs.
+
+    Args:
+        result: What `tune` or `rescore` returned.
+        path: The file to write.
+        refs: Reference files for a rescoring, in place of any that it carries. A tuning always
+            uses its own.
+        matching: How hypotheses are compared with `refs`. The default is what the weights store.
+        wiki: An index folder, for the sentences' category labels and nearest articles.
+        overwrite: Whether to replace a file that is not a report as wikirescore wrote it.
+
+    Returns:
+        The report's figures.
+
+    Raises:
+        InputError: If the path may not be replaced, or the references do not fit the list.
     """
     weights = result.weights
     table = result.table
     reference_paths: list[AnyPath] = as_list(refs)
     inputs = [*table.input_paths, *reference_paths, *weights.input_paths]
     check_output_file(path, REPORT, inputs, overwrite)
-    without: dict[str, Choices] = {}
+
+    ablations: dict[str, Choices] = {}
     if isinstance(result, Tuned):
         lists = ScoredLists([table], result.job.references, result.job.tuning.metric)
-        without = {name: [result.without(name).choices.tolist()] for name in weights.scorers}
         rows = result.choices
-        method = "Each sentence is chosen by weights tuned without it."
-        if result.figures.cross_validated is None:
-            method = "The weights were tuned on these sentences, so new text will gain less."
+        is_held_out = result.figures.cross_validated is not None
+        method = CROSS_VALIDATED_NOTE if is_held_out else NOT_HELD_OUT_NOTE
+        for scorer in weights.scorers:
+            ablations[scorer] = [result.without(scorer).choices.tolist()]
     else:
         references = result.references
         if reference_paths:
             table, references = checked(table, reference_paths, matching or weights.matching)
         lists = ScoredLists([table], references, weights.metric)
         rows = result.winners
-        method = DROPPING if weights.scorers else ""
-        for name in weights.scorers:
-            others = {k: v for k, v in weights.values.items() if Column.named(k).scorer != name}
-            without[name] = [best_rows(table.weighted_sums(others), table.offsets).tolist()]
+        method = ABLATION_NOTE if weights.scorers else ""
+        for scorer in weights.scorers:
+            ablations[scorer] = [_winners_without(scorer, table, weights).tolist()]
+
     outcome = Outcome(
-        "rescored", [[rows.tolist()]], weights_of(weights, table), without, models_of(weights)
+        name="rescored",
+        runs=[[rows.tolist()]],
+        weights=weights_of(weights, table),
+        without=ablations,
+        models=models_of(weights),
     )
     index = None if wiki is None else Index(wiki)
     results, page = render_report(Path(table.path).name, lists, [outcome], method, index)
     write_file(path, REPORT, [page])
     return results
+
+
+def _winners_without(scorer: str, table: Table, weights: Weights) -> Ints:
+    """Return each sentence's best row when one scorer's weights are 0."""
+    remaining = {
+        name: value for name, value in weights.values.items() if Column.named(name).scorer != scorer
+    }
+    return best_rows(table.weighted_sums(remaining), table.offsets)
