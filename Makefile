@@ -8,12 +8,15 @@ CPU_INDEX := https://download.pytorch.org/whl/cpu
 KENLM_VERSION := 0.3.0
 KENLM_SOURCE := $(VENV)/kenlm-$(KENLM_VERSION)
 
-.PHONY: install kenlm demo test lint
+.PHONY: install kenlm demo test lint reference
 
 install: $(VENV)/installed
 
 demo: install
 	$(BIN)/wikirescore demo
+
+reference: install
+	$(BIN)/python -m wikirescore.reference > docs/reference.md
 
 # Threads that spin while they wait would starve the other test process.
 test: $(VENV)/installed-dev

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
-from typing import Annotated, Any, NamedTuple, Protocol, get_args, get_origin
+from typing import Any, NamedTuple, Protocol, get_args
 
 import msgspec
 
@@ -72,10 +72,10 @@ class Option:
     def __repr__(self) -> str:
         return "..."  # keeps the signatures in help() short
 
-    def check(self, name: str, value: Any) -> None:
-        """Raise InputError unless the field `name` may have this value or item."""
+    def check(self, field: "Field", value: Any) -> None:
+        """Raise InputError unless the field may have this value or item."""
         if self.choices is not None:
-            check_choice(self.noun or name.replace("_", " "), value, self.choices)
+            check_choice(self.noun or field.name.replace("_", " "), value, self.choices)
         bounds = [
             ("at least", self.at_least, operator.ge),
             ("above", self.above, operator.gt),
@@ -84,7 +84,7 @@ class Option:
         ]
         for words, bound, holds in bounds:
             if bound is not None and not holds(value, bound):
-                shown = self.flag or name.replace("_", "-")
+                shown = flag_name(field) or field.name
                 raise InputError(f"{shown} must be {words} {bound:,}, not {value}")
 
 
@@ -103,7 +103,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def __init_subclass__(cls) -> None:
         lines = []
         for name, annotation in cls.__annotations__.items():
-            declaration = get_args(annotation)[-1] if get_origin(annotation) is Annotated else None
+            declaration = getattr(annotation, "__metadata__", [None])[-1]
             if isinstance(declaration, Option):
                 lines.append(f"        {name}: {declaration.help}\n")
         cls.__doc__ = f"{cls.__doc__ or ''}\n\n    Attributes:\n{''.join(lines)}"
@@ -112,7 +112,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         for field in fields_of(type(self)):
             if isinstance(field.declaration, Option):
                 for item in items_of(getattr(self, field.name)):
-                    field.declaration.check(field.name, item)
+                    field.declaration.check(field, item)
 
 
 @cache
@@ -125,6 +125,14 @@ def fields_of(settings_type: type[Settings]) -> list[Field]:
         default = info.default_factory() if has_factory else info.default
         fields.append(Field(info.name, value_type, declaration, default))
     return fields
+
+
+def flag_name(field: Field) -> str:
+    """A field's flag without the leading dashes, which is also its key in an experiment."""
+    if field.declaration.flag is not None:
+        return field.declaration.flag
+    name = field.name.replace("_", "-")
+    return f"no-{name}" if field.default is True else name
 
 
 def items_of(value: Any) -> list[Any]:

@@ -59,9 +59,7 @@ class Retrieval(Settings, frozen=True, kw_only=True):
             "the space whose vectors are averaged", flag=NO_FLAG, choices=SPACES, noun="topic space"
         ),
     ] = "lsa"
-    articles: Annotated[
-        int, Option("nearest articles per sentence", at_least=1, at_most=1000)
-    ] = 10
+    articles: Annotated[int, Option("nearest articles per sentence", at_least=1, at_most=1000)] = 10
     min_similarity: Annotated[
         float, Option("articles must be more similar than this", metavar="C", at_least=0, at_most=1)
     ] = 0.0

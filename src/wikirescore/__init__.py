@@ -27,18 +27,18 @@ if TYPE_CHECKING:
     from wiki.index import Index as Index
     from wiki.settings import Labelling as Labelling
     from wiki.settings import Retrieval as Retrieval
+    from wikirescore.api.build_wikicat import build_index as build_index
     from wikirescore.api.check import check as check
     from wikirescore.api.evaluate import evaluate as evaluate
     from wikirescore.api.export import export as export
     from wikirescore.api.label import label as label
-    from wikirescore.api.making import build_index as build_index
-    from wikirescore.api.making import train_lm as train_lm
-    from wikirescore.api.making import train_ngram as train_ngram
     from wikirescore.api.rescore import rescore as rescore
+    from wikirescore.api.score import score as score
+    from wikirescore.api.train_lm import train_lm as train_lm
+    from wikirescore.api.train_ngram import train_ngram as train_ngram
     from wikirescore.api.tune import tune as tune
     from wikirescore.experiment.run import run as run
     from wikirescore.inputs.lists import read_nbest as read_nbest
-    from wikirescore.inputs.scorers import score as score
     from wikirescore.inputs.settings import Scoring as Scoring
     from wikirescore.report.write_html import write_html as write_html
 
@@ -62,8 +62,10 @@ _MODULES = {
     "wikirescore.api.export": ("export",),
     "wikirescore.api.label": ("label",),
     "wikirescore.inputs.lists": ("read_nbest",),
-    "wikirescore.api.making": ("build_index", "train_lm", "train_ngram"),
-    "wikirescore.inputs.scorers": ("score",),
+    "wikirescore.api.build_wikicat": ("build_index",),
+    "wikirescore.api.train_lm": ("train_lm",),
+    "wikirescore.api.train_ngram": ("train_ngram",),
+    "wikirescore.api.score": ("score",),
     "wikirescore.inputs.settings": ("Scoring",),
     "wikirescore.api.tune": ("tune",),
     "wikirescore.experiment.run": ("run",),

@@ -1,3 +1,5 @@
+"""Runs the command line for `python -m wikirescore`."""
+
 from wikirescore.cli import main
 
 main()

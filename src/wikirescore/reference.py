@@ -12,9 +12,9 @@ from wikirescore.printing import print_lines
 
 INTRODUCTION = """# Reference
 
-Every command's options, then the groups of settings that they share. In an [experiment](experiments.md), a key
-is a flag without its dashes. In [Python](python.md), a group is a class with these fields.
-`make reference` writes this page from the settings' declarations."""
+Every command's options, then the groups of settings that they share. In an
+[experiment](experiments.md), a key is a flag without its dashes. In [Python](python.md), a group is
+a class with these fields. `make reference` writes this page from the settings' declarations."""
 
 
 def reference_lines() -> Iterator[str]:

@@ -11,10 +11,9 @@ import sys
 import numpy as np
 import torch
 import triton
+from lm.scoring.gpu.fused import FusedBackend
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
-
-from lm.scoring.gpu.fused import FusedBackend
 
 POINTERS = {torch.float16: "*fp16", torch.float32: "*fp32", torch.int64: "*i64"}
 

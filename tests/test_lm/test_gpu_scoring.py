@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from lm.scoring.gpu.plain import TorchBackend
 
 from lm.model import Model
 from lm.scoring.cpu import CpuBackend
 from lm.scoring.gpu import choose
-from lm.scoring.gpu.plain import TorchBackend
 from lm.scoring.gpu.tiles import choose_tiles, padded_width
 from lm.scoring.gpu.tree import DeviceTree
 from lm.scoring.walk import Topics, TreeWalker

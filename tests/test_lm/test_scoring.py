@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from lm.scoring.gpu.plain import TorchBackend
 
 from lm.model import Model
 from lm.network import Network
 from lm.scoring.cpu import CpuBackend
-from lm.scoring.gpu.plain import TorchBackend
 from lm.scoring.scorer import LstmScorer
 from lm.scoring.walk import TreeWalker
 from rescoring.scorers.prefix_tree import PrefixTree

@@ -44,7 +44,7 @@ def test_split_evidence_on_tokenisation_is_refused_until_something_settles_it(co
     lines = [f"{n} ||| {text} ||| F= 0" for n, text in enumerate(texts)]
     assert "--no-tokenised" in command("check", write("list", lines))[2]
     assert "text is raw" in command("check", "list", "--no-tokenised")[1]
-    assert table_of(lines, usual=wr.Reading(tokenised=True)).is_tokenised
+    assert table_of(lines, fallback=wr.Reading(tokenised=True)).is_tokenised
 
 
 @pytest.mark.parametrize(
@@ -127,9 +127,9 @@ def test_subwords_follow_a_flag_and_then_the_tuning_list():
 
     bpe = wr.Reading(subwords="@@")
     assert last() == "x@@ y"
-    assert last(reading=wr.Reading(subwords="none"), usual=bpe) == "x@@ y"
+    assert last(reading=wr.Reading(subwords="none"), fallback=bpe) == "x@@ y"
     assert last(reading=bpe) == "xy"
-    assert last(usual=bpe) == "xy"
+    assert last(fallback=bpe) == "xy"
 
 
 def test_unspaced_pieces_and_a_word_without_its_factor():

@@ -67,7 +67,7 @@ def test_nematus_costs_are_negated():
 
 
 def test_a_list_that_only_happens_to_look_like_nematus_is_read_as_the_tuning_list_was():
-    table = table_of(["0 ||| a ||| -1 4", "0 ||| b ||| -3 5"], usual=Reading(format="unnamed"))
+    table = table_of(["0 ||| a ||| -1 4", "0 ||| b ||| -3 5"], fallback=Reading(format="unnamed"))
     assert table.column("unnamed[1]").tolist() == [4, 5]
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import wikirescore
-from tuning.settings import METHODS
 from wikirescore.cli import parse
+from wikirescore.reference import reference_lines
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -36,11 +36,8 @@ def test_the_experiment_example_runs(here):
     assert len(wikirescore.run("experiment.toml").systems[-1].evaluation.runs) == 2
 
 
-def test_the_example_tuner_needs_one_file_and_one_line(here, command, monkeypatch):
-    Path("equal.py").write_text(blocks("architecture.md", "python")[0])
-    monkeypatch.syspath_prepend(Path.cwd())
-    monkeypatch.setitem(METHODS, "equal", "equal:equal")
-    assert command("tune", "dev.nbest", "--ref", "dev.ref", "--method", "equal")[0] == 0
+def test_the_reference_page_is_current():
+    assert (ROOT / "docs/reference.md").read_text() == "\n".join([*reference_lines(), ""])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -49,7 +46,7 @@ def test_commands_parse_and_links_lead_somewhere(page):
     for line in re.findall(
         r"^    (?:wikirescore |(?=rescore |build-wikicat ))([^>|\n]*)", text, re.M
     ):
-        assert callable(parse(shlex.split(line, comments=True)).run)
+        assert callable(parse(shlex.split(line, comments=True))[0].run)
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / name if name else page
         assert target.exists()

@@ -7,7 +7,7 @@ import sacrebleu
 
 import wikirescore
 from tests.helpers import write
-from wikirescore.experiment.plan import Planner, input_paths, read_document
+from wikirescore.experiment.planner import Planner, read_document
 
 EXPERIMENT = """
 both-ways = true
@@ -111,7 +111,7 @@ def test_an_experiment_gives_what_the_single_commands_do(command):
 def test_only_what_changed_is_made_again(monkeypatch):
     path = write("a.toml", EXPERIMENT).resolve()
     with monkeypatch.context() as patch:
-        patch.setattr("wikirescore.experiment.trials.Trials._chosen", lambda *_: 1 / 0)
+        patch.setattr("wikirescore.experiment.trials.Trials._choose_among", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             wikirescore.run(path)
     before = stamps()
@@ -161,12 +161,13 @@ def test_a_faulty_file_is_refused_before_any_work(command, old, new, message):
 @pytest.mark.parametrize("path", sorted(EXAMPLES), ids=lambda p: p.name)
 def test_the_shipped_files_are_sound(path):
     def touch(table):
-        for name in input_paths({k: v for k, v in table.items() if not isinstance(v, dict)}):
-            if "." in name:
-                Path(name).parent.mkdir(parents=True, exist_ok=True)
-                Path(name).touch()
         for value in table.values():
-            touch(value) if isinstance(value, dict) else None
+            if isinstance(value, dict):
+                touch(value)
+            for name in value if isinstance(value, list) else [value]:
+                if isinstance(name, str) and "." in name and ":" not in name:
+                    Path(name).parent.mkdir(parents=True, exist_ok=True)
+                    Path(name).touch()
 
     touch(document := read_document(path))
     assert len(Planner(document, path.name).plan().systems) == len(document["systems"])

@@ -54,7 +54,7 @@ def parse_nbest(path: str, data: bytes, given: Reading, fallback: Reading) -> Ta
         given, format=name, per_sentence=per_sentence, costs=None, depth=None
     )
     table = replace(
-        table, hypotheses=replace(table.hypotheses, given=given, usual=fallback), reading=reading
+        table, hypotheses=replace(table.hypotheses, given=given, fallback=fallback), reading=reading
     )
     if dialect.has_moses_layout and is_unlabelled(table):
         table = resolve_costs(table, given, fallback)
@@ -66,9 +66,9 @@ def parse_nbest(path: str, data: bytes, given: Reading, fallback: Reading) -> Ta
 def read_like(table: Table, fallback: Reading) -> Table:
     """Return `table` as it would be if it had been read with this `fallback`."""
     given = table.hypotheses.given
-    if table.hypotheses.usual == fallback or fallback == Reading():
+    if table.hypotheses.fallback == fallback or fallback == Reading():
         return table
-    table = replace(table, hypotheses=replace(table.hypotheses, usual=fallback))
+    table = replace(table, hypotheses=replace(table.hypotheses, fallback=fallback))
     if table.ranks is not None:  # merged lists have no totals, and no file order
         return table
     if table.reading.costs is not None:

@@ -41,7 +41,7 @@ class Hypotheses:
         features: The spans of the feature fields.
         total: The spans of the totals.
         given: The settings that the user gave for reading the file.
-        usual: How a similar list, such as the tuning list, was read. It decides doubtful cases.
+        fallback: How a similar list, such as the tuning list, was read. It decides doubtful cases.
         shard_text: In a shard, which has no `data`, the text as it was split in the whole list.
     """
 
@@ -54,7 +54,7 @@ class Hypotheses:
     total: Ints
     _: KW_ONLY
     given: Reading = Reading()
-    usual: Reading = Reading()
+    fallback: Reading = Reading()
     shard_text: ShardText | None = field(default=None, repr=False)
 
     @classmethod
@@ -93,7 +93,7 @@ class Hypotheses:
         """The marker of subword pieces, or 'none'."""
         if self.shard_text:
             return self.shard_text.subwords
-        return self.given.subwords or subword_scheme(self.surface_tokens, self.usual.subwords)
+        return self.given.subwords or subword_scheme(self.surface_tokens, self.fallback.subwords)
 
     @cached_property
     def tokens(self) -> Tokens:

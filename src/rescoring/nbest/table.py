@@ -98,7 +98,7 @@ class Table:
         if self.reading.tokenised is not None:
             return self.reading.tokenised
         conventions = self.hypotheses.conventions
-        fallback = self.hypotheses.usual.tokenised
+        fallback = self.hypotheses.fallback.tokenised
         evidence = min(self.sentence_count, sum(conventions.punctuation) / 2)
         if fallback is None and evidence >= MIN_SPLIT_SENTENCES and conventions.is_half_tokenised:
             raise InputError(

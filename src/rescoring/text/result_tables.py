@@ -57,8 +57,11 @@ class ResultTable(msgspec.Struct, frozen=True):
 
 
 def _escape(text: str, style: str) -> str:
-    if style != "markdown":  # tabulate escapes LaTeX itself
-        return text
+    return escape_markdown(text) if style == "markdown" else text  # tabulate escapes LaTeX itself
+
+
+def escape_markdown(text: str) -> str:
+    """Return the text with a backslash before each character that Markdown would read as markup."""
     return MARKDOWN_MARKS.sub(r"\\\g<0>", text)
 
 

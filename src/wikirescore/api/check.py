@@ -12,16 +12,19 @@ from rescoring.nbest.table import Table
 from rescoring.scorers.protocol import HasVocabulary, IsSlow, Scorer, oov_rate
 from rescoring.settings import Matching
 from rescoring.text.subwords import NO_SUBWORDS
-from wikirescore.inputs.lists import Nbest, Paths, problems_of, read_nbest, with_any_references
+from wikirescore.inputs.arguments import Paths
+from wikirescore.inputs.lists import Nbest, problems_of, read_nbest, with_any_references
 from wikirescore.inputs.scorers import Models, load_scorers
 from wikirescore.inputs.settings import Scoring
 
-SUSPICIOUS_UNKNOWN_SHARE = 0.4
+SUSPICIOUS_OOV_RATE = 0.4
 CHOICES = {"total": "highest total", "cost": "lowest total", "file": "first line"}
 CASES = {"lower": "lower-case", "upper": "in capitals", "mixed": "cased"}
 
 
-class Findings(msgspec.Struct, frozen=True):
+class CheckResult(msgspec.Struct, frozen=True):
+    """What `check` found, a sentence for each item."""
+
     facts: list[str]  # how the list is read, and mismatches that are put right
     problems: list[str]
 
@@ -33,33 +36,42 @@ def check(
     *,
     scoring: Scoring | None = None,
     matching: Matching | None = None,
-) -> Findings:
+) -> CheckResult:
     """Say how a list is read, and what other commands would refuse or warn of.
 
-    A fault that makes the list unreadable, such as a non-finite value, raises InputError.
+    Args:
+        nbest: An n-best list's path, or a table from `read_nbest`.
+        refs: Files of references, to check against the list.
+        models: Models whose OOV rate and running time on the list are checked.
+        scoring: The models' settings.
+        matching: How the list is compared with the references.
+
+    Returns:
+        The facts and the problems.
+
+    Raises:
+        InputError: If a fault, such as a non-finite value, makes the list unreadable.
     """
     matching = matching or Matching()
     table, references = with_any_references(read_nbest(nbest), refs, matching)
-    findings = Findings(
-        facts=list(_guesses(table)),
+    result = CheckResult(
+        facts=list(_reading_facts(table)),
         problems=[problem.message for problem in problems_of(table, references, matching)],
     )
     if references:
-        findings.facts.extend(_reference_facts(table, references))
+        result.facts.extend(_reference_facts(table, references))
     for name, (scorer, _) in load_scorers(models, scoring or Scoring(), table).items():
-        _check_scorer(table, name, scorer, findings)
+        _check_scorer(table, name, scorer, result)
     if constant := constant_features(table):
-        findings.facts.append(f"constant within every list, so not tuned: {', '.join(constant)}")
+        result.facts.append(f"constant within every list, so not tuned: {', '.join(constant)}")
     if np.diff(table.offsets).max() == 1:
-        findings.problems.append(
-            "no sentence has a second hypothesis, so there is nothing to choose"
-        )
+        result.problems.append("no sentence has a second hypothesis, so there is nothing to choose")
     if empty := int((table.tokens.lengths == 0).sum()):
-        findings.facts.append(f"{empty} hypotheses are empty")
-    return findings
+        result.facts.append(f"{empty} hypotheses are empty")
+    return result
 
 
-def _guesses(table: Table) -> Iterator[str]:
+def _reading_facts(table: Table) -> Iterator[str]:
     """Each ends with the flag that overrides it."""
     reading = table.guesses()
     text = table.hypotheses.conventions
@@ -97,18 +109,18 @@ def _reference_facts(table: Table, references: References) -> Iterator[str]:
     yield f"the first choices score BLEU {score:.2f} ({references.signature(metric)})"
 
 
-def _check_scorer(table: Table, name: str, scorer: Scorer, findings: Findings) -> None:
+def _check_scorer(table: Table, name: str, scorer: Scorer, result: CheckResult) -> None:
     if language := getattr(scorer, "language", None):
-        findings.facts.append(f"{name} takes the text's language to be {language} (--lang)")
+        result.facts.append(f"{name} takes the text's language to be {language} (--lang)")
     if isinstance(scorer, HasVocabulary):
-        share = oov_rate(scorer, table)[0]
-        note = f"{share:.1%} of the words are unknown to {name}"
-        if share > SUSPICIOUS_UNKNOWN_SHARE:
-            findings.problems.append(f"{note}; check its language, casing and tokenisation")
+        rate = oov_rate(scorer, table)[0]
+        note = f"{rate:.1%} of the words are unknown to {name}"
+        if rate > SUSPICIOUS_OOV_RATE:
+            result.problems.append(f"{note}; check its language, casing and tokenisation")
             return
-        findings.facts.append(note)
+        result.facts.append(note)
     if isinstance(scorer, IsSlow):
         try:
             scorer.expect(table)
         except InputError as error:
-            findings.problems.append(str(error))
+            result.problems.append(str(error))

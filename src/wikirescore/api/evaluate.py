@@ -24,7 +24,8 @@ from tuning.significance import (
     percentile_p,
     randomisation_p,
 )
-from wikirescore.inputs.lists import Nbest, Paths, as_list, read_nbest, settle_first_id
+from wikirescore.inputs.arguments import Paths, as_list, as_paths
+from wikirescore.inputs.lists import Nbest, read_nbest, settle_first_id
 
 
 class Comparison(msgspec.Struct, frozen=True):
@@ -66,59 +67,67 @@ def evaluate(
 ) -> list[Evaluation]:
     """Score a file of translations, or several from different tuner seeds.
 
-    With `nbest`, also give its oracle; its first choices are then the default baseline.
+    Args:
+        translations: One or more files, each with one translation per line.
+        refs: One or more files of references.
+        baseline: A file of translations to compare with.
+        nbest: The list they came from. It gives the oracle, and by default the baseline.
+        metrics: Any of bleu, chrf, ter and wer.
+        matching: How translations are compared with references.
+        seed: The random seed for resampling.
+
+    Returns:
+        One evaluation for each metric.
     """
     names: list[str] = as_list(metrics)
     for name in names:
         check_choice("metric", name, METRICS)
     if seed < 0:
         raise InputError(f"the seed must be 0 or more, not {seed}")
-    paths: list[AnyPath] = as_list(translations)
-    reference_paths: list[AnyPath] = as_list(refs)
-    outputs, files = (
-        [(path, read_lines(path)) for path in group] for group in (paths, reference_paths)
-    )
+    run_files = [(path, read_lines(path)) for path in as_paths(translations)]
+    reference_files = [(path, read_lines(path)) for path in as_paths(refs)]
+    first_path, first_lines = run_files[0]
+    if not first_lines:
+        raise InputError(f"{first_path}: empty; give one translation per line")
     # Editors leave blank lines at the end, but a last translation can be empty too.
-    count = min(len(lines) for _, lines in outputs + files)
-    count = len(outputs[0][1]) if any(outputs[0][1][count:]) else count
-    if not outputs[0][1]:
-        raise InputError(f"{paths[0]}: empty; give one translation per line")
+    count = min(len(lines) for _, lines in run_files + reference_files)
+    if any(first_lines[count:]):
+        count = len(first_lines)
 
     def words(path: AnyPath, lines: list[str]) -> Tokens:
-        return merge_subwords(Tokens.from_lines(aligned_lines(lines, path, count, paths[0])))
+        return merge_subwords(Tokens.from_lines(aligned_lines(lines, path, count, first_path)))
 
-    runs = [words(*output) for output in outputs]
-    origins: list[object] = list(paths)
-    table = None if nbest is None else settle_first_id(read_nbest(nbest), files[0][1])
-    compared = None
-    if table is not None:
-        aligned_lines(outputs[0][1][:count], paths[0], table.sentence_count, table.path)
-        aligned_lines([""] * table.sentence_count, table.path, count, paths[0])
+    runs = [words(path, lines) for path, lines in run_files]
+    texts = list(runs)
+    origins = [path for path, _ in run_files]
+    table = None
+    if nbest is not None:
+        table = settle_first_id(read_nbest(nbest), reference_files[0][1])
+        aligned_lines(first_lines[:count], first_path, table.sentence_count, table.path)
+        aligned_lines([""] * table.sentence_count, table.path, count, first_path)
         enforce(list_problems(table, needs_order=baseline is None))
-        compared = table.tokens_of(table.first_choices())
+        texts.append(table.tokens_of(table.first_choices()))
         origins.append(table.path)
-    texts = [*runs, *([] if compared is None else [compared])]
     if baseline is not None:
-        compared = words(baseline, read_lines(baseline))
-        texts.append(compared)
+        texts.append(words(baseline, read_lines(baseline)))
         origins.append(baseline)
-    matching = matching or Matching()
-    conventions = list(map(Conventions.of, texts))
-    tokenised = None if table is None else table.reading.tokenised
-    references = References.of(files, conventions, count, paths[0], matching, tokenised)
-    enforce(
-        problem
-        for text, origin in zip(texts, origins, strict=True)
-        for problem in reference_problems(text, origin, references, matching.trusted)
-    )
+    baselines = texts[-1:] if len(texts) > len(runs) else []
 
-    baselines = [] if compared is None else [compared]
+    matching = matching or Matching()
+    conventions = [Conventions.of(text) for text in texts]
+    tokenised = None if table is None else table.reading.tokenised
+    references = References.of(reference_files, conventions, count, first_path, matching, tokenised)
+    for text, origin in zip(texts, origins, strict=True):
+        enforce(reference_problems(text, origin, references, matching.trusted))
     return [
-        evaluate_runs(references.metric(n), references, runs, baselines, table, seed) for n in names
+        evaluate_runs(references.metric(name), references, runs, baselines, table, seed)
+        for name in names
     ]
 
 
 class _Runs:
+    """The scores of one system's runs, on the whole text and on its bootstrap resamples."""
+
     def __init__(self, metric: Metric, references: References, runs: list[Tokens], seed: int):
         self.counts = [references.counts(metric, run) for run in runs]
         self.scores = [metric.score(counts.sum(0, np.float64)) for counts in self.counts]
@@ -135,32 +144,45 @@ def evaluate_runs(
     table: Table | None = None,
     seed: int = 1,
 ) -> Evaluation:
-    ours, comparison, oracle = _Runs(metric, references, runs, seed), None, None
+    """Score a system's runs, and compare them with a baseline's runs, if there are any.
+
+    With the `table` that the runs were chosen from, the result has its oracle too.
+    """
+    system = _Runs(metric, references, runs, seed)
+    comparison = None
     if baselines:
-        theirs = _Runs(metric, references, baselines, seed)
-        a, b = ours.median, theirs.median
-        # The mean of equal runs can be off in its last bit, which must not count as a difference.
-        differences = (ours.resampled.mean(0) - theirs.resampled.mean(0)).round(12) + 0.0
-        comparison = Comparison(
-            theirs.mean,
-            round(ours.mean - theirs.mean, 12) + 0.0,
-            interval(differences),
-            percentile_p(differences),
-            bootstrap_p(ours.resampled[a] - theirs.resampled[b], ours.scores[a] - theirs.scores[b]),
-            randomisation_p(metric, ours.counts[a], theirs.counts[b], seed),
-        )
+        comparison = _compare(metric, system, _Runs(metric, references, baselines, seed), seed)
+    oracle = None
     if table is not None:
         gains = metric.sentence_scores(references.counts(metric, table.tokens, table.offsets))
         oracle = references.score(metric, table.tokens_of(best_rows(gains, table.offsets)))
     return Evaluation(
-        metric.name,
-        references.signature(metric),
-        ours.mean,
-        interval(ours.resampled.mean(0)),
-        references.length_ratio(runs[ours.median]),
-        ours.scores,
-        float(np.std(ours.scores, ddof=1)) if len(runs) > 1 else None,
-        comparison,
-        oracle,
-        metric.sign < 0,
+        metric=metric.name,
+        signature=references.signature(metric),
+        score=system.mean,
+        interval=interval(system.resampled.mean(0)),
+        length_ratio=references.length_ratio(runs[system.median]),
+        runs=system.scores,
+        deviation=float(np.std(system.scores, ddof=1)) if len(runs) > 1 else None,
+        comparison=comparison,
+        oracle=oracle,
+        lower_is_better=metric.sign < 0,
+    )
+
+
+def _compare(metric: Metric, system: _Runs, baseline: _Runs, seed: int) -> Comparison:
+    # The mean of equal runs can be off in its last bit, which must not count as a difference.
+    # Adding 0.0 turns -0.0 into 0.0.
+    differences = (system.resampled.mean(0) - baseline.resampled.mean(0)).round(12) + 0.0
+    ours, theirs = system.median, baseline.median
+    return Comparison(
+        baseline=baseline.mean,
+        difference=round(system.mean - baseline.mean, 12) + 0.0,
+        interval=interval(differences),
+        p=percentile_p(differences),
+        bootstrap_p=bootstrap_p(
+            system.resampled[ours] - baseline.resampled[theirs],
+            system.scores[ours] - baseline.scores[theirs],
+        ),
+        randomisation_p=randomisation_p(metric, system.counts[ours], baseline.counts[theirs], seed),
     )

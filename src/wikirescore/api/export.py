@@ -81,6 +81,16 @@ def export(
     A decoder has no feature for its own total or rank, for our word count, or for a scorer's
     column. So their part of the score is refitted to its features, by least squares within the
     lists. That is exact where the part is a weighted sum of them, as the total usually is.
+
+    Args:
+        nbest: A list from that decoder, such as the tuning list.
+        weights: Weights from `tune`, or their file.
+        format: moses or cdec.
+        models: Your own code, or models that have moved. The weights name the rest.
+        scoring: The device and the cache.
+
+    Returns:
+        The decoder's weights, and how often they choose as the tuned ones do.
     """
     check_choice("weights format", format, FORMATTERS)
     rescored = rescore(nbest, weights, models=models, scoring=scoring)

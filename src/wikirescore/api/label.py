@@ -12,14 +12,19 @@ from rescoring.text.tokens import Tokens
 from wiki.categories.graph import Explanation
 from wiki.index import Index
 from wiki.settings import Retrieval
+from wikirescore.inputs.arguments import as_list
 
 
 class LabelledSentence(msgspec.Struct, frozen=True):
+    """How each word of a sentence gets its label, and the sentence's nearest articles."""
+
     words: list[Explanation]
     articles: list[tuple[str, float]]  # the nearest, with their similarities
 
 
 class Labelled(msgspec.Struct, frozen=True):
+    """A text's labels, and how much of it they cover."""
+
     min_pages: int  # the N that was used
     classes: int
     coverage: float  # the share of the text's words that have a label
@@ -36,37 +41,52 @@ def label(
     summary_only: bool = False,
     device: str = "auto",
 ) -> Labelled:
-    """Each word's category and each sentence's nearest articles, if the index has topics."""
+    """Find each word's category, and each sentence's nearest articles if the index has topics.
+
+    Args:
+        index: An index, or its folder.
+        sentences: The text, raw or tokenised.
+        retrieval: How the articles are found. By default, in the index's first topic space.
+        summary_only: Give only the coverage and the commonest words.
+        device: cpu, cuda, cuda:N or auto.
+
+    Returns:
+        The labels, the articles and the coverage.
+    """
     index = index if isinstance(index, Index) else Index(index)
-    tokens = merge_subwords(
-        Tokens.from_lines([sentences] if isinstance(sentences, str) else sentences)
-    )
+    tokens = merge_subwords(Tokens.from_lines(as_list(sentences)))
     tokens = TextHandling(index.language).apply(tokens, is_tokenised(tokens))
-    min_pages, counts = index.graph.min_pages(tokens.words), tokens.word_counts()
-    found = index.graph.explain(tokens.words, min_pages)
-    labelled = [word for word in (-counts).argsort(kind="stable").tolist() if found[word].label]
-    shown = range(0 if summary_only else len(tokens))
-    articles: list[list[tuple[str, float]]] = [[] for _ in shown]
+    min_pages = index.graph.min_pages(tokens.words)
+    explanations = index.graph.explain(tokens.words, min_pages)
+    counts = tokens.word_counts()
+    by_frequency = (-counts).argsort(kind="stable").tolist()
+    labelled = [word for word in by_frequency if explanations[word].label]
+
+    labelled_sentences = []
+    if len(tokens) and not summary_only:
+        for number, articles in enumerate(_nearest_articles(index, tokens, retrieval, device)):
+            words = tokens.ids[tokens.offsets[number] : tokens.offsets[number + 1]]
+            labelled_sentences.append(LabelledSentence([explanations[w] for w in words], articles))
+    return Labelled(
+        min_pages=min_pages,
+        classes=len({explanations[word].label for word in labelled}),
+        coverage=float(counts[labelled].sum() / max(1, counts.sum())),
+        distinct_coverage=len(labelled) / max(1, len(counts)),
+        commonest=[explanations[word] for word in labelled],
+        sentences=labelled_sentences,
+    )
+
+
+def _nearest_articles(
+    index: Index, tokens: Tokens, retrieval: Retrieval | None, device: str
+) -> list[list[tuple[str, float]]]:
     if retrieval is None and (space := index.default_space):
         retrieval = Retrieval(rank=space, vectors=space)
-    if shown and retrieval:
-        retriever = index.retriever(retrieval, device)
-        nearest = zip(*retriever.nearest(tokens), strict=True)
-        articles = [
-            list(zip(retriever.titles(rows), scores.tolist(), strict=False))
-            for rows, scores in nearest
-        ]
-    return Labelled(
-        min_pages,
-        len({found[word].label for word in labelled}),
-        float(counts[labelled].sum() / max(1, counts.sum())),
-        len(labelled) / max(1, len(counts)),
-        [found[word] for word in labelled],
-        [
-            LabelledSentence(
-                [found[w] for w in tokens.ids[tokens.offsets[n] : tokens.offsets[n + 1]]],
-                articles[n],
-            )
-            for n in shown
-        ],
-    )
+    if retrieval is None:
+        return [[] for _ in range(len(tokens))]
+    retriever = index.retriever(retrieval, device)
+    articles, similarities = retriever.nearest(tokens)
+    return [
+        list(zip(retriever.titles(rows), scores.tolist(), strict=False))
+        for rows, scores in zip(articles, similarities, strict=True)
+    ]

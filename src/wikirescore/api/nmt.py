@@ -6,13 +6,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from kgnmt.settings import PRESETS as PRESETS
-from kgnmt.settings import Data as Data
-from kgnmt.settings import Recipe as Recipe
-from kgnmt.settings import Search as Search
-from kgnmt.settings import Size as Size
-from kgnmt.settings import System as System
+from kgnmt.settings import DEFAULT_QUESTIONS, MAX_BEAM, Data, Recipe, Search, System
 from rescoring.errors import InputError
+from rescoring.options import files_of
 from rescoring.storage.files import AnyPath, read_lines
 from rescoring.storage.outputs import check_not_an_input
 
@@ -37,15 +33,25 @@ def train(
 ) -> "ModelSettings":
     """Train one system, named by its parts: transformer+multitask, rnn+word+semkge.
 
-    An earlier system in `out` is kept beside the new one, unless `overwrite` is set.
+    Args:
+        data: The parallel text, and any graphs.
+        out: The folder to write.
+        system: Its parts, joined by +.
+        recipe: The network's size, and how it is trained.
+        device: cpu, cuda, cuda:N or auto.
+        overwrite: Replace an earlier system in `out`, which is otherwise kept beside the new one.
+
+    Returns:
+        The system's settings, with its validation perplexities.
     """
-    named, recipe = System.named(system), recipe or Recipe()
+    named = System.named(system)
+    recipe = recipe or Recipe()
     if (data.source_graph or data.target_graph) and not named.needs_graph:
         raise InputError(f"{system} would not use the graph; choose one such as --system multitask")
-    material = _material(data, out, [named], recipe)
+    dataset = _read_dataset(data, out, [named], recipe)
     from kgnmt.training.train import train
 
-    return train(material, Path(out), named, recipe, device, overwrite)
+    return train(dataset, Path(out), named, recipe, device, overwrite)
 
 
 def translate(
@@ -56,7 +62,18 @@ def translate(
     dictionary: AnyPath | None = None,
     device: str = "auto",
 ) -> list[str]:
-    """Translate a file's lines, or a list of sentences."""
+    """Translate a file's lines, or a list of sentences.
+
+    Args:
+        model: A folder from `train`.
+        text: A file's path, or the sentences.
+        search: The beam search's settings.
+        dictionary: A file with a word and its translation on each line, for OOV words.
+        device: cpu, cuda, cuda:N or auto.
+
+    Returns:
+        One translation for each sentence.
+    """
     lines, origin = _lines(text)
     words = _dictionary(dictionary)
     from kgnmt.decoding.translator import Translator
@@ -74,9 +91,10 @@ def translate_nbest(
     dictionary: AnyPath | None = None,
     device: str = "auto",
 ) -> list[str]:
-    """The lines of a Moses n-best list, with up to `count` distinct translations of each."""
+    """Like `translate`, but return a Moses n-best list's lines: up to `count` for a sentence."""
+    if not 1 <= count <= MAX_BEAM:
+        raise InputError(f"nbest must be from 1 to {MAX_BEAM:,}, not {count}")
     search = search or Search()
-    Search(beam=count)
     search = msgspec.structs.replace(search, beam=max(search.beam, count))
     lines, origin = _lines(text)
     words = _dictionary(dictionary)
@@ -100,20 +118,37 @@ def compare(
     device: str = "auto",
     overwrite: bool = False,
 ) -> "SystemComparison":
-    """Train the systems that `out` lacks, and measure each on (source, reference) files."""
+    """Train the systems that `out` lacks, and measure each.
+
+    Args:
+        data: The parallel text, and any graphs.
+        tests: The source file and the reference file of each test set.
+        out: The folder that holds the systems and their translations.
+        systems: Their names, as for `train`.
+        recipe: The networks' size, and how they are trained.
+        search: The beam search's settings.
+        entities: A file of names to look for, besides the graphs' labels.
+        language: The target language, for BLEU and METEOR.
+        device: cpu, cuda, cuda:N or auto.
+        overwrite: Keep no earlier system or translations of the same name.
+
+    Returns:
+        Every system's scores on every test set.
+    """
     from kgnmt.training.dataset import read_parallel
 
-    named, recipe = list(dict.fromkeys(map(System.named, systems))), recipe or Recipe()
+    named = list(dict.fromkeys(map(System.named, systems)))
+    recipe = recipe or Recipe()
     if not (named and tests):
         raise InputError("name at least one system and one test set")
     check_not_an_input(out, [path for test in tests for path in test])
     texts = [(Path(source).name, *read_parallel(source, target)) for source, target in tests]
     labels = list(filter(None, read_lines(entities))) if entities else []
-    material = _material(data, out, named, recipe)
+    dataset = _read_dataset(data, out, named, recipe)
     from kgnmt.measures.comparison import compare
 
     return compare(
-        material,
+        dataset,
         texts,
         Path(out),
         named,
@@ -132,25 +167,37 @@ def reason(
     recipe: Recipe | None = None,
     *,
     methods: Sequence[str] | None = None,
-    questions: int = 500,
+    questions: int = DEFAULT_QUESTIONS,
     device: str = "auto",
 ) -> "list[Hits]":
-    """Hold triples out of each graph, train on the rest, and predict the held-out tails."""
+    """Hold triples out of each graph, train on the rest, and predict the held-out tails.
+
+    Args:
+        data: The parallel text and the graphs.
+        out: The folder for the trained systems.
+        recipe: The networks' size, and how they are trained.
+        methods: Any of transe, transh, transformer and multitask. By default, all.
+        questions: How many triples to hold out about seen heads, and about unseen ones.
+        device: cpu, cuda, cuda:N or auto.
+
+    Returns:
+        Each method's Hits@k.
+    """
     recipe = recipe or Recipe()
-    material = _material(data, out, [System.named("multitask")], recipe)
+    dataset = _read_dataset(data, out, [System.named("multitask")], recipe)
     from kgnmt.measures.reasoning import METHODS, measure_reasoning
 
-    return measure_reasoning(material, Path(out), recipe, methods or METHODS, questions, device)
+    return measure_reasoning(dataset, Path(out), recipe, methods or METHODS, questions, device)
 
 
-def _material(data: Data, out: AnyPath, systems: list[System], recipe: Recipe) -> "Dataset":
+def _read_dataset(data: Data, out: AnyPath, systems: list[System], recipe: Recipe) -> "Dataset":
     from kgnmt.training.dataset import Dataset
 
-    check_not_an_input(out, data.files)
-    material = Dataset.read(data, recipe.max_words)
+    check_not_an_input(out, files_of(data))
+    dataset = Dataset.read(data, recipe.max_words)
     for system in systems:
-        material.sides_for(system)
-    return material
+        dataset.sides_for(system)
+    return dataset
 
 
 def _lines(text: Text) -> tuple[list[str], AnyPath]:

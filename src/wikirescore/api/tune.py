@@ -12,6 +12,7 @@ from rescoring.errors import InputError
 from rescoring.metrics.references import References
 from rescoring.nbest.column import Column
 from rescoring.nbest.table import Table, best_rows
+from rescoring.runtime.progress import log
 from rescoring.settings import Matching
 from rescoring.storage.files import AnyPath
 from rescoring.weights.weights import ScorerRecord, Weights
@@ -19,8 +20,9 @@ from tuning.columns import make_problem
 from tuning.problem import Problem
 from tuning.settings import Tuning
 from tuning.tuners import held_out_winners, mean_weights, tuner_named
-from wikirescore.inputs.lists import Nbest, Paths, checked, read_nbest, warn
-from wikirescore.inputs.scorers import Models, load_scorers, with_scores
+from wikirescore.inputs.arguments import Paths
+from wikirescore.inputs.lists import Nbest, checked, read_nbest
+from wikirescore.inputs.scorers import Models, load_scorers, records_of, with_scores
 from wikirescore.inputs.settings import Scoring
 
 
@@ -53,6 +55,8 @@ class TuningJob:
 
 @dataclass(frozen=True)
 class Tuned:
+    """The weights that tuning found, and their scores on the tuning list."""
+
     weights: Weights
     figures: TuningFigures
     job: TuningJob = field(repr=False, compare=False)
@@ -61,6 +65,7 @@ class Tuned:
 
     @property
     def table(self) -> Table:
+        """The tuning list, with its models' columns."""
         return self.job.table
 
     def without(self, scorer: str, **changes: Any) -> "Tuned":
@@ -82,18 +87,33 @@ def tune(
     scoring: Scoring | None = None,
     matching: Matching | None = None,
 ) -> Tuned:
-    """Weigh a list's features and the models' columns. `start` replaces the decoder's ranking."""
-    tuning, scoring, matching = tuning or Tuning(), scoring or Scoring(), matching or Matching()
+    """Weigh a list's features and the models' columns, so that the best hypotheses win.
+
+    Args:
+        nbest: An n-best list's path, several of the same sentences, or a table from `read_nbest`.
+        refs: One or more files of references.
+        models: What --model takes, functions from texts to scores, or `Scorer` objects.
+        tuning: The method, the metric and their settings.
+        start: Weights to start from, in place of the decoder's ranking.
+        scoring: The device, the cache, and the models' own settings.
+        matching: How the hypotheses are compared with the references.
+
+    Returns:
+        The weights, and their scores on this list.
+    """
+    tuning = tuning or Tuning()
+    scoring = scoring or Scoring()
+    matching = matching or Matching()
     table, references = checked(read_nbest(nbest), refs, matching)
     if start is not None and not isinstance(start, Weights):
         start = Weights.load(start)
     loaded = load_scorers(models, scoring, table)
-    records = {name: entry.record for name, entry in loaded.items()}
     table = with_scores(table, loaded, scoring)
-    return tune_weights(TuningJob(table, references, tuning, start, records, matching))
+    return tune_weights(TuningJob(table, references, tuning, start, records_of(loaded), matching))
 
 
 def tune_weights(job: TuningJob) -> Tuned:
+    """Run the job's tuner, and score its weights on the tuning list and by cross-validation."""
     table, references, tuning, start = job.table, job.references, job.tuning, job.start
     if start and not any(start.values.get(name) for name in table.all_names):
         raise InputError(f"{start.origin}: weighs no feature of {table.path}; check the file")
@@ -102,7 +122,9 @@ def tune_weights(job: TuningJob) -> Tuned:
     counts = references.counts(metric, table.tokens, table.offsets)
     problem, columns = make_problem(table, counts, metric, tuning, start.values if start else None)
     if problem.sentence_count <= problem.free[: len(problem.lists.dense)].sum():
-        warn(f"{table.path}: no more sentences than features, so the weights may not carry over")
+        log.warning(
+            f"{table.path}: no more sentences than features, so the weights may not carry over"
+        )
     tuner = tuner_named(tuning.method)
     runs = [
         tuner(problem, msgspec.structs.replace(tuning, seed=tuning.seed + n))
@@ -110,14 +132,16 @@ def tune_weights(job: TuningJob) -> Tuned:
     ]
     vector = runs[0] if len(runs) == 1 else mean_weights(problem, runs)
 
-    silence = references.counts_of_empty_output(metric, np.flatnonzero(np.diff(table.offsets) == 0))
+    empty_lists = np.flatnonzero(np.diff(table.offsets) == 0)
+    empty_counts = references.counts_of_empty_output(metric, empty_lists)
 
     def score_of(rows: Ints) -> float:
-        return metric.score(counts[rows[rows >= 0]].sum(0, np.float64) + silence)
+        return metric.score(counts[rows[rows >= 0]].sum(0, np.float64) + empty_counts)
 
-    values = _real_weights(table, problem, columns.weights(vector), columns.weights(problem.start))
+    values = _better_of(table, problem, columns.weights(vector), columns.weights(problem.start))
     winners = best_rows(table.weighted_sums(values), table.offsets)
-    choices, can_fold = winners.copy(), tuning.folds and problem.sentence_count > 1
+    choices = winners.copy()
+    can_fold = tuning.folds and problem.sentence_count > 1
     if can_fold:
         choices[winners >= 0] = held_out_winners(tuner, problem, tuning, tuning.folds)
     figures = TuningFigures(
@@ -144,10 +168,10 @@ def tune_weights(job: TuningJob) -> Tuned:
     return Tuned(weights, figures, job, choices)
 
 
-def _real_weights(
+def _better_of(
     table: Table, problem: Problem, tuned: dict[str, float], start: dict[str, float]
 ) -> dict[str, float]:
     """Unscaling can turn a near-tie, so the weights are held against the start again."""
     winners = np.array([best_rows(table.weighted_sums(w), table.offsets) for w in (tuned, start)])
-    found = problem.objectives_of(winners[:, np.diff(table.offsets) > 0])
-    return tuned if found[0] >= found[1] else start
+    tuned_objective, start_objective = problem.objectives_of(winners[:, np.diff(table.offsets) > 0])
+    return tuned if tuned_objective >= start_objective else start

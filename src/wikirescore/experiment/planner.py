@@ -39,7 +39,9 @@ KEYS_THAT_TAKE_AN_INDEX = ("wiki", "text")
 LIST_KEYS = {"nbest", "ref", "metric", *flags_by_key(ListInputs), *flags_by_key(Matching)}
 LIST_KEYS -= set(flags_by_key(Scoring))
 LIST_FILE_KEYS = [
-    key for key, flag in flags_by_key(TuneOptions).items() if key in LIST_KEYS and flag.option.is_file
+    key
+    for key, flag in flags_by_key(TuneOptions).items()
+    if key in LIST_KEYS and flag.option.is_file
 ]
 NAME = re.compile(r"\w[\w+-]*")
 

@@ -1,9 +1,7 @@
 """A list together with the files that go line by line with it."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 import msgspec
 
@@ -15,21 +13,12 @@ from rescoring.formats import dialects
 from rescoring.metrics.references import References, aligned_lines
 from rescoring.nbest.merge import merge_tables
 from rescoring.nbest.table import Table
-from rescoring.runtime.progress import log
 from rescoring.scorers.columns import describe_file, read_columns, with_columns_like
 from rescoring.settings import Matching, Reading
 from rescoring.storage.files import AnyPath, read_lines
+from wikirescore.inputs.arguments import Paths, as_paths
 
-T = TypeVar("T")
-
-Paths = AnyPath | Sequence[AnyPath]
 Nbest = Paths | Table
-
-
-def as_list(items: T | Sequence[T]) -> list[T]:
-    """One item is as good as a list of one."""
-    is_many = isinstance(items, Sequence) and not isinstance(items, str | os.PathLike)
-    return list(items) if is_many else [items]  # type: ignore[arg-type,list-item]
 
 
 def read_nbest(
@@ -38,22 +27,28 @@ def read_nbest(
     source: AnyPath | None = None,
     columns: Paths = (),
     reading: Reading | None = None,
-    usual: Reading | None = None,
+    fallback: Reading | None = None,
 ) -> Table:
     """Read a list, or merge several lists of the same sentences.
 
-    `columns` are files of the user's own scores. `usual` is how a like list was read, and settles
-    what this one leaves in doubt.
+    Args:
+        nbest: One or more paths, or a table that was read before.
+        source: A file of the source sentences, one per line.
+        columns: Files of your own scores, with a line of numbers for each hypothesis.
+        reading: How to read the list, where that should not be inferred.
+        fallback: How a similar list was read, which settles what this one leaves in doubt.
+
+    Returns:
+        The table, with a row for each hypothesis.
     """
-    usual = usual or Reading()
+    fallback = fallback or Reading()
     if isinstance(nbest, Table):
-        table = dialects.read_like(nbest, usual)
+        table = dialects.read_like(nbest, fallback)
     else:
-        table = _read_and_merge(as_list(nbest), reading, usual)
-    files: list[AnyPath] = as_list(columns)
-    for path in files:
+        table = _read_and_merge(as_paths(nbest), reading, fallback)
+    for path in as_paths(columns):
         table = _with_column_file(table, path)
-    table = with_columns_like(table, usual)
+    table = with_columns_like(table, fallback)
     if source is not None:
         lines = read_lines(source)
         table = settle_first_id(table, lines)
@@ -62,15 +57,15 @@ def read_nbest(
             sources=aligned_lines(lines, source, table.sentence_count, table.path),
             input_paths=(*table.input_paths, str(source)),
         )
-    depth = (reading and reading.depth) or table.reading.depth or usual.depth
+    depth = (reading and reading.depth) or table.reading.depth or fallback.depth
     return table.to_depth(depth) if depth and depth != table.reading.depth else table
 
 
-def _read_and_merge(paths: list[AnyPath], reading: Reading | None, usual: Reading) -> Table:
+def _read_and_merge(paths: list[AnyPath], reading: Reading | None, fallback: Reading) -> Table:
     tables: list[Table] = []
     for path in paths:
         # Later lists are read as the first was, or their columns could differ in sign.
-        table = dialects.read_nbest(path, reading, tables[0].reading if tables else usual)
+        table = dialects.read_nbest(path, reading, tables[0].reading if tables else fallback)
         enforce(reading_problems(table))
         tables.append(table)
     enforce(merge_problems(tables))
@@ -118,7 +113,7 @@ def with_any_references(
 
 def with_references(table: Table, refs: Paths, matching: Matching) -> tuple[Table, References]:
     """Read references for a list. Only their number is checked."""
-    paths: list[AnyPath] = as_list(refs)
+    paths = as_paths(refs)
     files = [(path, read_lines(path)) for path in paths]
     table = settle_first_id(table, files[0][1] if files else None)
     texts = [table.hypotheses.conventions]
@@ -137,14 +132,9 @@ def settle_first_id(table: Table, lines: list[str] | None = None) -> Table:
         return table
     if lines is not None:
         return _with_first_id(table, 0 if any(lines[table.sentence_count - 1 :]) else 1)
-    return _with_first_id(table, 1) if table.hypotheses.usual.first_id == 1 else table
+    return _with_first_id(table, 1) if table.hypotheses.fallback.first_id == 1 else table
 
 
 def _with_first_id(table: Table, first_id: int) -> Table:
     reading = msgspec.structs.replace(table.reading, first_id=first_id)
     return replace(table, offsets=table.offsets[first_id:], reading=reading)
-
-
-def warn(*notes: str | None) -> None:
-    for note in filter(None, notes):
-        log.warning(note)

@@ -12,7 +12,7 @@ from rescoring.scorers.protocol import Scorer
 from rescoring.storage.files import checksum
 from rescoring.storage.folders import digest
 
-SIMPLE = (str, bytes, int, float, bool, type(None))
+SIMPLE_TYPES = (str, bytes, int, float, bool, type(None))
 FILE_MARK = "file "
 
 
@@ -45,7 +45,11 @@ def identity_of(code: Any) -> tuple[str, ...]:
         values += [*_instructions(body), *cells, *(code.__defaults__ or ())]
     values += getattr(getattr(code, "__self__", code), "__dict__", {}).values()
     file = Path(body.co_filename).name if body else ""
-    return name, file, digest([repr(value) for value in values if isinstance(value, SIMPLE)])[:16]
+    return (
+        name,
+        file,
+        digest([repr(value) for value in values if isinstance(value, SIMPLE_TYPES)])[:16],
+    )
 
 
 def _instructions(body: CodeType) -> Iterator[Any]:
@@ -55,14 +59,17 @@ def _instructions(body: CodeType) -> Iterator[Any]:
         yield from _instructions(constant) if isinstance(constant, CodeType) else [constant]
 
 
-def closest(wanted: Sequence[str], candidates: Sequence[Sequence[str]]) -> int | None:
-    """The candidate with the wanted name; among several, the one that the rest fits.
+def closest_identity(wanted: Sequence[str], candidates: Sequence[Sequence[str]]) -> int | None:
+    """The position of the candidate with the wanted name; among several, the one the rest fits.
 
-    Weights that store no identity take the first. None means that none fits, or no one best.
+    Weights that store no identity take the first. None means that none fits, or several do.
     """
-    numbers = list(range(len(candidates)))
+    positions = list(range(len(candidates)))
     for level, part in enumerate(wanted):
-        fitting = [number for number in numbers if candidates[number][level] == part]
-        numbers = fitting if fitting or level == 0 else numbers
-    is_clear = not wanted or len({tuple(candidates[number]) for number in numbers}) == 1
-    return numbers[0] if numbers and is_clear else None
+        fitting = [position for position in positions if candidates[position][level] == part]
+        if fitting or level == 0:
+            positions = fitting
+    distinct = {tuple(candidates[position]) for position in positions}
+    if not positions or (wanted and len(distinct) > 1):
+        return None
+    return positions[0]

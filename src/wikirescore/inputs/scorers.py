@@ -66,7 +66,9 @@ def load_scorer(model: Model, scoring: Scoring) -> LoadedScorer:
     if isinstance(model, Scorer) or callable(model):
         scorer = model if isinstance(model, Scorer) else FunctionScorer(model)
         identity = identity or identity_of(model)
-        return LoadedScorer(scorer, ScorerRecord(scorer.kind, scorer.fingerprint, identity=identity))
+        return LoadedScorer(
+            scorer, ScorerRecord(scorer.kind, scorer.fingerprint, identity=identity)
+        )
     name = str(model)
     if name.startswith("hf:") and "#" in name and not Path(name.removeprefix("hf:")).exists():
         name, _, prompt = name.partition("#")

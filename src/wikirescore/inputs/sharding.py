@@ -22,9 +22,10 @@ Loader = Callable[[ScorerRecord, str], Scorer]
 _one_at_a_time = Lock()  # a scorer already uses all of its worker's threads
 
 
-def scores_in_shards(
+def score_in_shards(
     table: Table, load: Loader, record: ScorerRecord, device: str
 ) -> dict[str, Floats]:
+    """The table's columns from the scorer that each worker gets by `load(record, device)`."""
     shards = table.shards(SHARD_ROWS)
     parts = []
     with progress("scoring", len(table), " hypotheses") as bar:

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar, get_args, get_origin
 import msgspec
 
 from rescoring.errors import InputError
-from rescoring.options import NO_FLAG, Field, Option, Settings, fields_of, items_of
+from rescoring.options import NO_FLAG, Field, Option, Settings, fields_of, flag_name, items_of
 
 S = TypeVar("S", bound=Settings)
 
@@ -61,10 +61,7 @@ class Flag:
     @property
     def name(self) -> str:
         """Its name, without the leading dashes."""
-        if self.option.flag is not None:
-            return self.option.flag
-        name = self.field.name.replace("_", "-")
-        return f"no-{name}" if self.field.default is True else name
+        return flag_name(self.field)
 
     @property
     def names(self) -> list[str]:

@@ -25,12 +25,12 @@ class ListInputs(Settings, frozen=True, kw_only=True):
     ] = ()
     reading: Annotated[Reading, Group(READING)]
 
-    def read(self, nbest: str | tuple[str, ...], usual: Reading | None = None) -> "Table":
-        """Read `nbest` with these files. `usual` is how a similar list was read."""
+    def read(self, nbest: str | tuple[str, ...], fallback: Reading | None = None) -> "Table":
+        """Read `nbest` with these files. `fallback` is how a similar list was read."""
         from wikirescore.inputs.lists import read_nbest
 
         return read_nbest(
-            nbest, source=self.source, columns=self.columns, reading=self.reading, usual=usual
+            nbest, source=self.source, columns=self.columns, reading=self.reading, fallback=fallback
         )
 
 

@@ -12,7 +12,8 @@ from rescoring.weights.weights import Weights
 from wiki.index import Index
 from wikirescore.api.rescore import Rescored
 from wikirescore.api.tune import Tuned
-from wikirescore.inputs.lists import Paths, as_list, checked
+from wikirescore.inputs.arguments import Paths, as_list
+from wikirescore.inputs.lists import checked
 from wikirescore.report.outcomes import Choices, Outcome, ScoredLists, models_of, weights_of
 from wikirescore.report.page import render_report
 from wikirescore.report.results import Results

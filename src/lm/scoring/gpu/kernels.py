@@ -147,6 +147,8 @@ def log_normalisers(
             logits = tl.dot(x2, tl.load(w + k0 + k1 + tl.arange(0, k2)[:, None]), logits)
         logits += tl.load(biases + classes)[None, :]
         new_max = tl.maximum(running_max, tl.max(logits, 1))
-        running_sum = running_sum * tl.exp2(running_max - new_max) + tl.sum(tl.exp2(logits - new_max[:, None]), 1)
+        running_sum = running_sum * tl.exp2(running_max - new_max) + tl.sum(
+            tl.exp2(logits - new_max[:, None]), 1
+        )
         running_max = new_max
     tl.store(out + rows, (running_max + tl.log2(running_sum)) * LN2, rows < count)

@@ -12,7 +12,9 @@ from wikirescore.options.flags import Group
 from wikirescore.options.nmt import SYSTEM_HELP, DataGroup, RecipeGroup, TableStyle
 from wikirescore.printing import print_result
 
-TestFiles = Annotated[tuple[str, ...], Option("one file for each test set", is_file=True, many=True)]
+TestFiles = Annotated[
+    tuple[str, ...], Option("one file for each test set", is_file=True, many=True)
+]
 
 
 class NmtCompareCommand(Command, frozen=True, kw_only=True):
