@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.common import parser, run, wikirescore
+from benchmarks.support.common import parser, run, wikirescore
 
 
 def models(data, work):
@@ -27,7 +27,10 @@ def models(data, work):
 
 
 def benchmark(name, *words):
-    return [sys.executable, "-m", f"benchmarks.{name}", *map(str, words)]
+    root = Path(__file__).parents[1]
+    (file,) = root.glob(f"benchmarks/**/{name}.py")
+    module = ".".join(file.relative_to(root).with_suffix("").parts)
+    return [sys.executable, "-m", module, *map(str, words)]
 
 
 def benchmarks(options):

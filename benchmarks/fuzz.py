@@ -14,9 +14,9 @@ from pathlib import Path
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp()  # cached kernels have no checks
 
-from benchmarks.common import parser, show
+from benchmarks.support.common import parser, show
 from kgnmt.graph.triples import read_graph
-from lm.ngram.loading import _tidy_lines
+from lm.ngram.arpa_repair import repair_arpa
 from rescoring.checks.lists import list_problems
 from rescoring.formats.writing import list_lines
 from rescoring.runtime.progress import log
@@ -96,7 +96,7 @@ PARSERS = {
         '{"kind": "wikirescore weights file", "format": 1, "weights": {"a": 1}, "scorers": {"b": {"kind": "c", "fingerprint": null, "path": "d"}}}',
     ),
     "ARPA files": (
-        lambda path: list(_tidy_lines(path)),
+        lambda path: list(repair_arpa(path)),
         "\\data\\\nngram 1=2\nngram 2=1\n\\1-grams:\n-1 a 0\n-2 b\n\\2-grams:\n-1 a b\n\\end\\\n",
     ),
     "columns": (columns, "a\tb\n1\t2\n3\t4\n"),

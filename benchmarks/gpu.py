@@ -17,10 +17,10 @@ import torch
 from tabulate import tabulate
 
 import wikirescore as wr
-from benchmarks.common import parser, run, side_by_side, timed
-from benchmarks.lists import branching_list, simulated_text, write_list
-from benchmarks.padded import Padded
-from benchmarks.training import Race, plain_loop, sampled_loop
+from benchmarks.speed.training import Race, plain_loop, sampled_loop
+from benchmarks.support.common import parser, run, side_by_side, timed
+from benchmarks.support.lists import branching_list, simulated_text, write_list
+from benchmarks.support.padded import Padded
 from lm.corpus import Corpus
 from lm.model import Model
 from lm.network import Network

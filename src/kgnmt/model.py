@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save
 
 from kgnmt.graph.triples import Graph
-from kgnmt.network.routes import Network
+from kgnmt.network.routes import NmtNetwork
 from kgnmt.settings import Recipe, System
 from kgnmt.text.side import Side, TokeniserSettings
 from rescoring.neural.settings import Validation
@@ -30,7 +30,7 @@ FILES = (
 MODEL = FolderKind("wikirescore translation model", 1, "wikirescore nmt train", FILES)
 
 
-class ModelSettings(msgspec.Struct, frozen=True):
+class NmtModelSettings(msgspec.Struct, frozen=True):
     """How a translation system was trained, as its manifest records it.
 
     Attributes:
@@ -51,7 +51,7 @@ class ModelSettings(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Model:
+class NmtModel:
     """A trained translation system.
 
     Attributes:
@@ -61,10 +61,10 @@ class Model:
         network: The weights.
     """
 
-    settings: ModelSettings
+    settings: NmtModelSettings
     source: Side
     target: Side
-    network: Network
+    network: NmtNetwork
 
     def save(self, folder: Path) -> None:
         """Write the system's files and their manifest into `folder`, which must exist."""
@@ -75,14 +75,14 @@ class Model:
         write_manifest(folder, MODEL, self.settings)
 
     @classmethod
-    def load(cls, path: AnyPath) -> "Model":
+    def load(cls, path: AnyPath) -> "NmtModel":
         """Return the system in the folder `path`, on the CPU and in evaluation mode."""
         folder = StoredFolder(path, MODEL)
-        settings = folder.settings(ModelSettings)
+        settings = folder.settings(NmtModelSettings)
         source = _load_tokeniser(folder, "source")
         target = _load_tokeniser(folder, "target")
         with torch.random.fork_rng([]):  # loading must not disturb a program's random numbers
-            network = Network(
+            network = NmtNetwork(
                 kind=settings.system.network,
                 size=settings.recipe.size,
                 source=source,

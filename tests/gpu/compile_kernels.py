@@ -11,14 +11,15 @@ import sys
 import numpy as np
 import torch
 import triton
-from lm.scoring.gpu.fused import FusedBackend
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
+
+from lm.scoring.gpu.triton_backend import TritonBackend
 
 POINTERS = {torch.float16: "*fp16", torch.float32: "*fp32", torch.int64: "*i64"}
 
 
-class Compiling(FusedBackend):
+class Compiling(TritonBackend):
     def __init__(self, capability, shared_bytes):
         super().__init__(torch.device("cpu"), shared_bytes)
         self.target, self.compiled = GPUTarget("cuda", capability, 32), {}
@@ -43,11 +44,13 @@ class Compiling(FusedBackend):
 def compile_for(capability, shared_bytes, size):
     backend, index = Compiling(capability, shared_bytes), torch.zeros(3, dtype=torch.int64)
     states = backend.zeros(3, size)
-    gates = backend.product(states, backend.matrix(np.zeros((4 * size, size), np.float32)))
-    hidden, _ = backend.cell((gates, index) * 3, states)
-    softmax = backend.softmax(np.zeros((10_002, size), np.float32), np.zeros(10_002, np.float32))
+    gates = backend.linear(states, backend.prepare_matrix(np.zeros((4 * size, size), np.float32)))
+    hidden, _ = backend.lstm_cell((gates, index) * 3, states)
+    softmax = backend.prepare_output_layer(
+        np.zeros((10_002, size), np.float32), np.zeros(10_002, np.float32)
+    )
     backend.logits(hidden, index, softmax, index)
-    backend.normalisers(hidden, softmax)
+    backend.log_normalisers(hidden, softmax)
     return backend.compiled
 
 

@@ -9,7 +9,7 @@ from kgnmt.decoding.forced import score_nbest, score_pairs
 from kgnmt.decoding.incremental import InferenceModel
 from kgnmt.decoding.top_k import top_k
 from kgnmt.network.parts import Dropout
-from kgnmt.network.routes import TRANSLATION, Network, pad_batch
+from kgnmt.network.routes import TRANSLATION, NmtNetwork, pad_batch
 from kgnmt.settings import Search, Size
 from kgnmt.text.side import END, Side, TokeniserSettings
 from kgnmt.training.loss import SmoothedLoss
@@ -33,7 +33,7 @@ def model(request, device):
         TokeniserSettings(granularity="word", lowercase=False, tokenised=True, units=vocabulary)
     )
     size = Size(width=16, heads=2, feed_forward=8)
-    network = Network(request.param, size, tokeniser, tokeniser, reasons=[], dropout=0)
+    network = NmtNetwork(request.param, size, tokeniser, tokeniser, reasons=[], dropout=0)
     for weight in network.parameters():  # so that the choice of unit is not a foregone one
         weight.data += 0.3 * torch.randn_like(weight)
     network.to(device.name).eval().requires_grad_(False)

@@ -1,4 +1,4 @@
-"""A constructed task, where guessing gets 0.25. benchmarks/knowledge.py has more seeds."""
+"""A constructed task, where guessing gets 0.25. benchmarks/accuracy/knowledge.py has more seeds."""
 
 import pytest
 

@@ -9,19 +9,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from lm.scoring.gpu.plain import TorchBackend
 
 from lm.model import Model
 from lm.scoring.cpu import CpuBackend
 from lm.scoring.gpu import choose
 from lm.scoring.gpu.tiles import choose_tiles, padded_width
-from lm.scoring.gpu.tree import DeviceTree
-from lm.scoring.walk import Topics, TreeWalker
+from lm.scoring.gpu.torch_backend import TorchBackend
+from lm.scoring.gpu.tree import TorchPrefixTree
+from lm.scoring.walk import SentenceTopics, TreeWalker
 from rescoring.text.tokens import Tokens
 from wikirescore import Architecture, Retrieval, Training, read_nbest, train_lm
 
 pytest.importorskip("triton")
-from lm.scoring.gpu.fused import FusedBackend  # noqa: E402
+from lm.scoring.gpu.triton_backend import TritonBackend  # noqa: E402
 
 # The most shared memory that one block can have, from NVIDIA's programming guide.
 SHARED_BYTES = {80: 163 * 1024, 86: 99 * 1024, 90: 227 * 1024}
@@ -29,7 +29,7 @@ DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def fused():
-    return FusedBackend(DEVICE, SHARED_BYTES[86])
+    return TritonBackend(DEVICE, SHARED_BYTES[86])
 
 
 @pytest.mark.parametrize("reverse", [False, True])
@@ -37,7 +37,7 @@ def test_the_devices_tree_has_one_edge_per_distinct_prefix(reverse):
     rng = np.random.default_rng(0)
     rows = [(rng.integers(3), *rng.integers(1, 3, rng.integers(6))) for _ in range(200)]
     step = -1 if reverse else 1
-    tree = DeviceTree.build(
+    tree = TorchPrefixTree.build(
         torch.tensor([symbol for row in rows for symbol in row[1:][::step]], device=DEVICE),
         torch.tensor(np.cumsum([0, *(len(row) - 1 for row in rows)]), device=DEVICE),
         torch.tensor([row[0] for row in rows], device=DEVICE),
@@ -71,7 +71,7 @@ def test_every_kind_of_model_scores_as_on_the_cpu(toy, architecture):
     topics = None
     if index := model.settings.index:
         vectors = np.random.default_rng(0).normal(size=(3, index.dimensions)).astype(np.float32)
-        topics = Topics(np.arange(len(tokens)) % 3, vectors.__getitem__)
+        topics = SentenceTopics(np.arange(len(tokens)) % 3, vectors.__getitem__)
     exact, plain, half = (
         TreeWalker(model, backend).log_probabilities(
             tokens, model.lexicon.encode(tokens.words), topics
@@ -89,7 +89,9 @@ def test_normalisers_over_many_tiles_and_huge_logits(size, scale):
     hidden = rng.uniform(-1, 1, (150, size)).astype(np.float32)
     weights = rng.normal(0, 0.3, (700, size)).astype(np.float32)
     biases = rng.normal(0, scale, 700).astype(np.float32)
-    found = backend.normalisers(backend.matrix(hidden)[:150], backend.softmax(weights, biases))
+    found = backend.log_normalisers(
+        backend.prepare_matrix(hidden)[:150], backend.prepare_output_layer(weights, biases)
+    )
     expected = torch.tensor(hidden.astype(float) @ weights.T + biases).logsumexp(1)
     np.testing.assert_allclose(found.cpu(), expected, atol=0.01)
 
@@ -124,24 +126,24 @@ def test_a_batch_is_bounded_by_its_words_and_by_its_sentences():
     backend = TorchBackend(DEVICE)
     backend.batch_bytes = 1 << 24
     for length in (0, 3, 500):
-        parts = backend.batches(np.arange(5001) * length, units=300)
+        parts = backend.split_batches(np.arange(5001) * length, units=300)
         assert np.array_equal(np.r_[tuple(parts)], np.arange(5000))
         most = max(part.stop - part.start for part in parts) - 1
-        assert 1 << 23 < most * (300 * backend.unit_bytes + 128 * length) <= 1 << 24
+        assert 1 << 23 < most * (300 * backend.bytes_per_unit + 128 * length) <= 1 << 24
 
 
 class TestTheCheckAtFirstUse:
     @pytest.fixture
     def chosen(self, toy, monkeypatch):
-        monkeypatch.setattr(choose, "_shared_bytes", lambda device: SHARED_BYTES[86])
-        monkeypatch.setattr(choose, "TRIAL_SENTENCES", 10)
+        monkeypatch.setattr(choose, "_shared_memory_bytes", lambda device: SHARED_BYTES[86])
+        monkeypatch.setattr(choose, "PROBE_SENTENCES", 10)
         return lambda: type(choose.gpu_walker(Model.load(toy / "lm"), DEVICE, True).backend)
 
     def test_passes_the_kernels(self, chosen, caplog):
-        assert chosen() is FusedBackend and not caplog.text
+        assert chosen() is TritonBackend and not caplog.text
 
     def test_without_triton(self, chosen, monkeypatch, caplog):
-        monkeypatch.delitem(sys.modules, "lm.scoring.gpu.fused")
+        monkeypatch.delitem(sys.modules, "lm.scoring.gpu.triton_backend")
         monkeypatch.setitem(sys.modules, "triton", None)
         assert chosen() is TorchBackend and "triton" in caplog.text
 
@@ -149,11 +151,11 @@ class TestTheCheckAtFirstUse:
         def launch(*arguments, **constants):
             raise RuntimeError("Failed to find C compiler.")
 
-        monkeypatch.setattr(FusedBackend, "launch", launch)
+        monkeypatch.setattr(TritonBackend, "launch", launch)
         assert chosen() is TorchBackend and "C compiler" in caplog.text
 
     @pytest.mark.parametrize("error", [0.1, np.nan])
     def test_catches_a_wrong_kernel(self, chosen, monkeypatch, caplog, error):
-        right = FusedBackend.normalisers
-        monkeypatch.setattr(FusedBackend, "normalisers", lambda *given: right(*given) + error)
+        right = TritonBackend.log_normalisers
+        monkeypatch.setattr(TritonBackend, "log_normalisers", lambda *given: right(*given) + error)
         assert chosen() is TorchBackend and "off by" in caplog.text

@@ -98,13 +98,13 @@ def assert_close(scores, expected):
 def walked(monkeypatch):
     """The number of hypotheses in each batch that has gone down a prefix tree."""
     sizes = []
-    tree_scores = walk.tree_scores
+    score_tree = walk.score_tree
 
     def counted(model, batch, advance):
         sizes.append(len(batch))
-        return tree_scores(model, batch, advance)
+        return score_tree(model, batch, advance)
 
-    monkeypatch.setattr(walk, "tree_scores", counted)
+    monkeypatch.setattr(walk, "score_tree", counted)
     return sizes
 
 
@@ -178,7 +178,7 @@ def test_shards_and_batches_change_no_score(family, monkeypatch):
     scorer = HuggingFaceScorer("model", language="en", source_language="fr")
     assert_close(scorer.score(table)["text"], expected)
     monkeypatch.setattr("lm.hf.model.BATCH_BYTES", {"cpu": 15_000, "cuda": 15_000})
-    monkeypatch.setattr("lm.hf.plain.BATCH_TOKENS", {"cpu": 25, "cuda": 25})
+    monkeypatch.setattr("lm.hf.padded.BATCH_TOKENS", {"cpu": 25, "cuda": 25})
     scorer.expect(table)
     shards = [scorer.score(shard)["text"] for shard in table.shards(1)]
     assert_close(np.concatenate(shards), expected)
@@ -335,8 +335,8 @@ def forget_parents(layer, rows):
     "damage",
     [
         lambda patch: patch.setitem(sys.modules, "lm.hf.cache", None),
-        lambda patch: patch.setattr(cache.InPlaceLayer, "update", fail),
-        lambda patch: patch.setattr(cache.InPlaceLayer, "reorder_cache", forget_parents),
+        lambda patch: patch.setattr(cache.InPlaceCacheLayer, "update", fail),
+        lambda patch: patch.setattr(cache.InPlaceCacheLayer, "reorder_cache", forget_parents),
     ],
     ids=["import", "error", "wrong"],
 )
@@ -349,7 +349,7 @@ def test_a_walk_that_fails_its_trial_is_not_used(damage, monkeypatch, walked):
 
 def test_a_walk_goes_on_without_sharing_sources_if_only_that_fails(monkeypatch, walked):
     model, tokenizer = build("BART")
-    monkeypatch.setattr(cache, "_attend", fail)
+    monkeypatch.setattr(cache, "_attend_to_shared_sources", fail)
     assert_close(scores_of(), translation_losses(model, tokenizer))
     assert len(LINES) in walked
 
@@ -362,7 +362,7 @@ def test_progress_advances_within_a_batch(family, monkeypatch):
     steps = []
     bar = SimpleNamespace(update=steps.append)
     monkeypatch.setattr("lm.hf.scorer.progress", lambda *arguments: nullcontext(bar))
-    monkeypatch.setattr("lm.hf.plain.BATCH_TOKENS", {"cpu": 1, "cuda": 1})
+    monkeypatch.setattr("lm.hf.padded.BATCH_TOKENS", {"cpu": 1, "cuda": 1})
     build(family)
     scores_of(table_of_texts(["a", "a b", "a b c"], ["b c d e"]))
     assert [step for step in steps if step] == [1, 1, 1, 1]

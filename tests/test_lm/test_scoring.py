@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from lm.scoring.gpu.plain import TorchBackend
 
 from lm.model import Model
 from lm.network import Network
 from lm.scoring.cpu import CpuBackend
+from lm.scoring.gpu.torch_backend import TorchBackend
 from lm.scoring.scorer import LstmScorer
 from lm.scoring.walk import TreeWalker
 from rescoring.scorers.prefix_tree import PrefixTree
@@ -73,7 +73,7 @@ def test_normalisers_over_many_tiles_and_huge_logits(scale):
     backend, rng = CpuBackend(), np.random.default_rng(0)
     hidden, weights = (rng.normal(size=(n, 37)).astype(np.float32) for n in (301, 1300))
     biases = (rng.normal(size=1300) * scale).astype(np.float32)
-    found = backend.normalisers(hidden, backend.softmax(weights, biases))
+    found = backend.log_normalisers(hidden, backend.prepare_output_layer(weights, biases))
     expected = torch.tensor(hidden.astype(float) @ weights.T + biases).logsumexp(1)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 

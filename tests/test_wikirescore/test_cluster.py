@@ -74,7 +74,7 @@ def test_a_worker_killed_midway_changes_nothing(client, monkeypatch):
             os.kill(os.getpid(), signal.SIGKILL)
         return score(model, shard)
 
-    monkeypatch.setattr(sharding, "spread", lambda _, *others: cluster_map(dying, *others))
+    monkeypatch.setattr(sharding, "cluster_map", lambda _, *others: cluster_map(dying, *others))
     with wikirescore.cluster(client.scheduler.address):
         found = wikirescore.score("test.nbest", "lm", scoring=scoring).features.matrix
     assert mark.exists() and (found == expected).all()

@@ -83,7 +83,7 @@ def test_the_remedy_for_a_missing_kenlm_suits_the_python(version, remedy, monkey
         ("wiki.py", "wikirescore.Index", "wiki.py"),
         ("tuning.py", "from wikirescore import Tuning", "tuning.py"),
         ("rescoring.py", "wikirescore.Reading", "rescoring.py"),
-        ("lm/__init__.py", "wikirescore.Training", "lm"),
+        ("lm/__init__.py", "wikirescore.Architecture", "lm"),
         ("lm.py", "wikirescore.score('list', '.')", "lm.py"),  # imported only during the call
     ],
 )

@@ -115,7 +115,7 @@ def test_an_untidy_file_gives_the_same_translations():
         (f"train {DATA} --out train.fr", "would replace train.fr"),
         (f"train {DATA} --width 15 --out new", "a multiple of 4"),
         ("translate bpe test.fr --out test.fr", "would replace test.fr"),
-        ("translate bpe test.fr --nbest 0", "n-best of 1 to 1,000"),
+        ("translate bpe test.fr --nbest 0", "nbest must be from 1 to 1,000"),
         ("translate bpe long", "long:2: over the limit of 1,024 units"),
         ("translate new test.fr", "make one with wikirescore nmt train"),
     ],

@@ -95,7 +95,7 @@ class NmtScorer:
 
         source_words = source_tokeniser.words(self._source_text(table))
         is_oov = _oov_mask(source_tokeniser, source_words)
-        source_oov_rate, distinct_words = protocol.share_of(source_words, is_oov)
+        source_oov_rate, distinct_words = protocol.text_oov_rate(source_words, is_oov)
         if distinct_words < protocol.MIN_WORDS_TO_REFUSE or table.hypotheses.given.trusted:
             return
         hypothesis_words = hypothesis_tokeniser.words(self._hypothesis_text(table))
@@ -105,7 +105,7 @@ class NmtScorer:
         if is_wrong_direction:
             suggestion = self.path if self.kind == "Inverse" else f"inverse:{self.path}"
             raise InputError(f"{self.path}: translates the other way; give --model {suggestion}")
-        if source_oov_rate > protocol.MAX_UNKNOWN_SHARE:
+        if source_oov_rate > protocol.MAX_OOV_RATE:
             raise InputError(
                 f"--source: {source_oov_rate:.0%} of its words are unknown to {self.path}; use a "
                 "system for its language"

@@ -9,7 +9,7 @@ import numpy as np
 from kgnmt.decoding.beam import BeamHypothesis, beam_search
 from kgnmt.decoding.forced import score_nbest
 from kgnmt.decoding.incremental import InferenceModel
-from kgnmt.model import Model
+from kgnmt.model import NmtModel
 from kgnmt.network.routes import TRANSLATION
 from kgnmt.settings import Search
 from kgnmt.text.side import Side
@@ -75,7 +75,7 @@ class Translator:
     """
 
     def __init__(self, path: AnyPath, device: str = "auto", bfloat16: bool = False) -> None:
-        self.model = Model.load(path)
+        self.model = NmtModel.load(path)
         check_device(device)
         self.device = device
         self.bfloat16 = bfloat16

@@ -15,7 +15,7 @@ class Dropout(nn.Module):
     """Dropout with `probability`, rounded to 256ths so that one random byte decides each value.
 
     On a CPU, torch's dropout draws a whole random number for each value, which makes a training
-    step about a sixth slower in bfloat16 (benchmarks/hand_written.py). A GPU uses torch's.
+    step about a sixth slower in bfloat16 (benchmarks/speed/hand_written.py). A GPU uses torch's.
     """
 
     def __init__(self, probability: float) -> None:

@@ -78,7 +78,7 @@ class Route:
         return states.index_select(0, unpadded), target_ids.flatten()[unpadded]
 
 
-class Network(nn.Module):
+class NmtNetwork(nn.Module):
     """All of a system's weights, for translation and for any reasoning tasks.
 
     Reasoning predicts a triple's tail from its head and relation. On the source graph it shares

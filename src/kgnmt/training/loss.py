@@ -10,8 +10,8 @@ class SmoothedLoss(torch.autograd.Function):
     """The output layer and its label-smoothed cross-entropy, in one function. Call `apply`.
 
     It equals `cross_entropy(states @ output_weight.T, targets, label_smoothing=...)`, which makes
-    a whole CPU training step a quarter to a half slower (benchmarks/hand_written.py). Here the
-    smoothing needs only the mean output vector, so it costs no pass over the logits.
+    a whole CPU training step a quarter to a half slower (benchmarks/speed/hand_written.py). Here
+    the smoothing needs only the mean output vector, so it costs no pass over the logits.
     """
 
     @staticmethod

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kgnmt.network.routes import TRANSLATION, Network, Route
+from kgnmt.network.routes import TRANSLATION, NmtNetwork, Route
 from kgnmt.settings import Recipe
 from kgnmt.text.side import END
 from kgnmt.training.constraint import RelationConstraint
@@ -62,7 +62,7 @@ class TranslationTasks(nn.Module):
 
     def __init__(
         self,
-        network: Network,
+        network: NmtNetwork,
         pairs: Mapping[str, Pairs],
         constraints: Sequence[RelationConstraint],
         validation: Pairs,

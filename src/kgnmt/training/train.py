@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from kgnmt.model import MODEL, Model, ModelSettings
+from kgnmt.model import MODEL, NmtModel, NmtModelSettings
 from kgnmt.network.parts import Embedding
-from kgnmt.network.routes import TRANSLATION, Network
+from kgnmt.network.routes import TRANSLATION, NmtNetwork
 from kgnmt.settings import SIDES, Recipe, System
 from kgnmt.text.side import Side
 from kgnmt.training.constraint import RelationConstraint
@@ -30,7 +30,7 @@ def train(
     recipe: Recipe,
     device: str,
     overwrite: bool = False,
-) -> ModelSettings:
+) -> NmtModelSettings:
     """Train a translation system and store it.
 
     The same call resumes an interrupted run, and leaves a finished one as it is.
@@ -62,7 +62,7 @@ def train(
 
         torch.manual_seed(recipe.training.seed % SEED_LIMIT)
         dropout = recipe.training.dropout or 0
-        network = Network(system.network, recipe.size, source, target, reasoning_sides, dropout)
+        network = NmtNetwork(system.network, recipe.size, source, target, reasoning_sides, dropout)
         multiply_adds = estimate_multiply_adds(network, word_count, recipe.training)
         chosen_device = process_group.choose_device(multiply_adds)
         network.to(chosen_device)
@@ -83,7 +83,7 @@ def train(
             process_group=process_group,
         ).run()
 
-        settings = ModelSettings(
+        settings = NmtModelSettings(
             system=system,
             recipe=recipe,
             reasons=reasoning_sides,
@@ -94,18 +94,18 @@ def train(
         if process_group.is_main:
             model_folder = folder / "model"
             model_folder.mkdir(exist_ok=True)
-            Model(settings, source, target, network).save(model_folder)
+            NmtModel(settings, source, target, network).save(model_folder)
             publish(model_folder, out, MODEL, overwrite)
     return settings
 
 
-def _read_finished_settings(out: Path, job: str) -> ModelSettings | None:
+def _read_finished_settings(out: Path, job: str) -> NmtModelSettings | None:
     """Return the settings in `out`, if it holds an undamaged model that `job` made."""
     stored = StoredFolder.if_sound(out, MODEL)
     if not stored:
         return None
     with suppress(DamagedFileError):
-        settings = stored.settings(ModelSettings)
+        settings = stored.settings(NmtModelSettings)
         if settings.job == job and stored.is_whole():
             return settings
     return None
@@ -121,7 +121,7 @@ def _load_pretrained_vectors(embedding: Embedding, prepared: Prepared) -> None:
 
 
 def _make_tasks(
-    network: Network, dataset: Dataset, prepared_sides: dict[str, Prepared], recipe: Recipe
+    network: NmtNetwork, dataset: Dataset, prepared_sides: dict[str, Prepared], recipe: Recipe
 ) -> TranslationTasks:
     source = prepared_sides["source"].side
     target = prepared_sides["target"].side

@@ -74,7 +74,7 @@ class InPlaceLogSumExp(torch.autograd.Function):
     """The sampled softmax's log-normaliser, which reuses the logits' memory throughout.
 
     torch's logsumexp would round the result to bfloat16, by up to 0.03 nats. In float32 it makes a
-    whole CPU training step 5 to 8% slower, as cross_entropy does (benchmarks/hand_written.py).
+    whole CPU training step 5 to 8% slower, as does cross_entropy: benchmarks/speed/hand_written.py.
     """
 
     @staticmethod

@@ -81,8 +81,8 @@ class ProcessGroup:
         This averages the gradients, in place of DistributedDataParallel. That starts its all-reduce
         from hooks in the backward pass, so the all-reduce would be part of each CUDA graph. But the
         processes meet each shape at different steps, and one that checks a graph runs the backward
-        pass twice, so their all-reduces would not pair up. On a CPU, benchmarks/hand_written.py
-        compares the two.
+        pass twice, so their all-reduces would not pair up. On a CPU,
+        benchmarks/speed/hand_written.py compares the two.
         """
         tensor.div_(self.world_size)
         distributed.all_reduce(tensor)

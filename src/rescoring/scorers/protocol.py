@@ -207,17 +207,17 @@ def _validate_scores(table: Table, name: str, outputs: Mapping[str, Floats]) -> 
     return scores
 
 
-MAX_UNKNOWN_SHARE = 0.8
+MAX_OOV_RATE = 0.8
 MIN_WORDS_TO_REFUSE = 100  # distinct words; a shorter list can hold only rare ones by chance
 
 
 def oov_rate(scorer: HasVocabulary, table: Table) -> tuple[float, int]:
     """Return the scorer's OOV rate on the table's hypotheses, as `text_oov_rate` does."""
     tokens, is_oov = scorer.words(table)
-    return share_of(tokens, is_oov)
+    return text_oov_rate(tokens, is_oov)
 
 
-def share_of(tokens: Tokens, is_oov: Bools) -> tuple[float, int]:
+def text_oov_rate(tokens: Tokens, is_oov: Bools) -> tuple[float, int]:
     """Measure a text's OOV rate. Only alphabetic words count: any model knows digits and commas.
 
     Args:
@@ -240,7 +240,7 @@ def check_oov_rate(table: Table, name: str, scorer: HasVocabulary) -> None:
     For a list with few distinct words it only warns.
     """
     rate, distinct_words = oov_rate(scorer, table)
-    if rate <= MAX_UNKNOWN_SHARE:
+    if rate <= MAX_OOV_RATE:
         return
     message = (
         f"{table.path}: {rate:.0%} of its words are unknown to {name}; use a model of the "

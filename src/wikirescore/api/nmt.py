@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from kgnmt.decoding.translator import Translation
     from kgnmt.measures.comparison import SystemComparison
     from kgnmt.measures.reasoning import Hits
-    from kgnmt.model import ModelSettings
+    from kgnmt.model import NmtModelSettings
     from kgnmt.training.dataset import Dataset
 
 Text = AnyPath | Sequence[str]
@@ -30,7 +30,7 @@ def train(
     device: str = "auto",
     *,
     overwrite: bool = False,
-) -> "ModelSettings":
+) -> "NmtModelSettings":
     """Train one system, named by its parts: transformer+multitask, rnn+word+semkge.
 
     Args:

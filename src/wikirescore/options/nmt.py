@@ -12,7 +12,7 @@ from wikirescore.inputs.settings import Device
 from wikirescore.options.flags import Group, Overrides
 
 if TYPE_CHECKING:
-    from kgnmt.model import ModelSettings
+    from kgnmt.model import NmtModelSettings
 
 SYSTEM_HELP = "parts joined by +, at most one of each kind: " + "; ".join(
     "|".join(parts) for parts in PARTS.values()
@@ -66,7 +66,7 @@ class NmtOptions(Settings, frozen=True, kw_only=True):
         super().__post_init__()
         System.named(self.system)  # refuses a bad name before any work
 
-    def make(self, out: str, overwrite: bool) -> "ModelSettings":
+    def make(self, out: str, overwrite: bool) -> "NmtModelSettings":
         """Train the system into the folder `out`, and return its settings and perplexities."""
         from wikirescore.api.nmt import train
 

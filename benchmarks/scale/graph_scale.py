@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import parser, seconds_and_memory, show
+from benchmarks.support.common import parser, seconds_and_memory, show
 from rescoring.storage.folders import write_manifest
 from wiki.articles import PAGES
 from wiki.dump.pages import Page, write_shard

@@ -21,8 +21,8 @@ from torch.nn.attention import SDPBackend
 from torch.nn.parallel import DistributedDataParallel
 
 import wikirescore as wr
-from benchmarks.common import parser, show
-from benchmarks.lists import simulated_text
+from benchmarks.support.common import parser, show
+from benchmarks.support.lists import simulated_text
 from kgnmt.network.parts import Dropout
 from kgnmt.training.loss import SmoothedLoss
 from lm.training import softmax

@@ -12,8 +12,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from statistics import median
 
-from benchmarks.common import parser, run, show, timed
-from benchmarks.lists import join_halves
+from benchmarks.support.common import parser, run, show, timed
+from benchmarks.support.lists import join_halves
 
 HYPOTHESES = 1_000_000
 # Where each is looked up. The checks are generators, so they run inside `enforce`.
@@ -76,7 +76,15 @@ def main():
             "rescore --ref": ["rescore", nbest, "--weights", weights, "--ref", references],
         }.items():
             # On one thread, so that the steps' times add up.
-            command = [sys.executable, "-m", "benchmarks.checks", "--", *words, "--threads", 1]
+            command = [
+                sys.executable,
+                "-m",
+                "benchmarks.speed.checks",
+                "--",
+                *words,
+                "--threads",
+                1,
+            ]
             runs = [timed(lambda command=command: run(*command)) for _ in range(3)]
             whole = median(seconds for seconds, _ in runs)
             steps = median(float(output.split()[-1]) for _, output in runs)

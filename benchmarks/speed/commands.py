@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.common import SCRIPTS, parser, seconds_and_memory, show
+from benchmarks.support.common import SCRIPTS, parser, seconds_and_memory, show
 from rescoring.storage.files import read_lines
 from wikirescore.simulation import simulated_list
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarks.common import parser, seconds_and_memory, show, wikirescore
+from benchmarks.support.common import parser, seconds_and_memory, show, wikirescore
 
 DEPTH, FEATURES, LENGTH = 3000, 23, 25
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from minicons.scorer import IncrementalLMScorer
 
-from benchmarks.common import LISTS, parser, show, timed
+from benchmarks.support.common import LISTS, parser, show, timed
 from lm.hf.batch import Batch
 from lm.hf.framing import CausalFraming
 from lm.hf.loading import Checkpoint

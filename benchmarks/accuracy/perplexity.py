@@ -6,7 +6,7 @@ from pathlib import Path
 
 import kenlm
 
-from benchmarks.common import parser, seconds_and_memory, show, wikirescore
+from benchmarks.support.common import parser, seconds_and_memory, show, wikirescore
 from lm.corpus import Corpus
 from lm.model import Model
 from wikirescore import Factoring, train_ngram

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from benchmarks.common import parser, show
+from benchmarks.support.common import parser, show
 from lm.corpus import Corpus
 from lm.factors.lexicon import OTHER
 from lm.model import Model

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import sacrebleu
 
-from benchmarks.common import LISTS, parser, show
-from benchmarks.moses import Moses
+from benchmarks.support.common import LISTS, parser, show
+from benchmarks.support.moses import Moses
 from rescoring.arrays import group_ids, group_sums
 from rescoring.metrics.bleu import Bleu
 from rescoring.nbest.table import best_rows

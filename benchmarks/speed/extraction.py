@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 import mwparserfromhell
 from mwparserfromhell.nodes import Tag, Wikilink
 
-from benchmarks.common import SCRIPTS, parser, run, show, side_by_side
-from benchmarks.dumps import real_markup, write_repeated
+from benchmarks.support.common import SCRIPTS, parser, run, show, side_by_side
+from benchmarks.support.dumps import real_markup, write_repeated
 from rescoring.runtime.threads import thread_count
 from wiki.dump.mediawiki import read_site
 from wiki.markup.wikitext import DROPPED_TAGS, LANGUAGE_PREFIX, text_and_categories, without_opaque

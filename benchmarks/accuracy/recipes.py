@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-from benchmarks.common import parser, run, wikirescore
+from benchmarks.support.common import parser, run, wikirescore
 from rescoring.storage.files import read_lines, write_atomically
 
-FILES = Path(__file__).with_name("experiments")
+FILES = Path(__file__).parents[1] / "experiments"
 NEWS_LINES = 40_000  # 1M words, so that two dozen models train in under an hour
 
 

@@ -4,8 +4,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.common import parser, seconds_and_memory, show, wikirescore
-from benchmarks.dumps import real_markup, write_repeated
+from benchmarks.support.common import parser, seconds_and_memory, show, wikirescore
+from benchmarks.support.dumps import real_markup, write_repeated
 from wikirescore import Index, Retrieval
 
 OPEN = "import sys, wikirescore; wikirescore.Index(sys.argv[1]).graph"

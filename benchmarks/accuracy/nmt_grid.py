@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from benchmarks.common import parser, run, wikirescore
+from benchmarks.support.common import parser, run, wikirescore
 from rescoring.storage.files import read_utf8, write_atomically
 
 SYSTEMS = "transformer,rc,multitask,rnn+word,rnn+word+el-kge,rnn+word+semkge"

@@ -4,7 +4,7 @@ import numpy as np
 from gensim.similarities import MatrixSimilarity, SparseMatrixSimilarity
 from scipy.sparse import csr_matrix, issparse
 
-from benchmarks.common import parser, show, side_by_side, timed
+from benchmarks.support.common import parser, show, side_by_side, timed
 from rescoring.arrays import blocks
 from rescoring.storage.files import read_lines
 from rescoring.text.tokens import Tokens

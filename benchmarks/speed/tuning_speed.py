@@ -8,7 +8,8 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
-from benchmarks.common import (
+from benchmarks.accuracy.quality import start_weights
+from benchmarks.support.common import (
     SCRIPTS,
     parser,
     run,
@@ -16,9 +17,8 @@ from benchmarks.common import (
     side_by_side,
     wikirescore,
 )
-from benchmarks.lists import join_halves
-from benchmarks.moses import Moses
-from benchmarks.quality import start_weights
+from benchmarks.support.lists import join_halves
+from benchmarks.support.moses import Moses
 from wikirescore import Weights, evaluate, read_nbest, rescore, score, write_nbest
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.common import run
+from benchmarks.support.common import run
 
 
 @dataclass

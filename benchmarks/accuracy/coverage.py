@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.common import parser, show
+from benchmarks.support.common import parser, show
 from lm.factors.lexicon import OTHER
 from lm.model import Model
 from rescoring.arrays import group_ids

@@ -11,7 +11,7 @@ from unittest import mock
 import numpy as np
 import torch
 
-from benchmarks.common import parser, show, timed
+from benchmarks.support.common import parser, show, timed
 from lm.corpus import Corpus
 from lm.factors.learn import learn_lexicon
 from lm.network import Network

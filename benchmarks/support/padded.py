@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from benchmarks.common import timed
+from benchmarks.support.common import timed
 
 
 class Padded:

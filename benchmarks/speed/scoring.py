@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import spearmanr
 
-from benchmarks.common import parser, seconds_and_memory, show, timed, wikirescore
-from benchmarks.lists import branching_list, join_halves, write_list
-from benchmarks.padded import Padded
+from benchmarks.support.common import parser, seconds_and_memory, show, timed, wikirescore
+from benchmarks.support.lists import branching_list, join_halves, write_list
+from benchmarks.support.padded import Padded
 from lm.model import Model
 from lm.network import Network
 from lm.scoring.cpu import CpuBackend

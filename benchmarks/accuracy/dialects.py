@@ -1,6 +1,6 @@
 """Whether each decoder's real output, by its converted score, gives its own first choices."""
 
-from benchmarks.common import parser, show
+from benchmarks.support.common import parser, show
 from rescoring.nbest.table import TOTAL
 from wikirescore import Weights, read_nbest, rescore
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import sacrebleu
 
-from benchmarks import joey
-from benchmarks.common import parser, run, show, side_by_side, timed, wikirescore
-from kgnmt.model import Model
+from benchmarks.support import joey
+from benchmarks.support.common import parser, run, show, side_by_side, timed, wikirescore
+from kgnmt.model import NmtModel
 from kgnmt.text.words import joined
 from rescoring.storage.files import read_lines
 
@@ -36,7 +36,7 @@ def main():
     if not options.joey:
         return
 
-    model = Model.load(work / "model")
+    model = NmtModel.load(work / "model")
     for key, side, language in (("src", model.source, "fr"), ("trg", model.target, "en")):
         joey.write_units(side, text("train", language), work / f"train.{key}", TIMED_PAIRS)
         joey.write_units(side, text("valid", language), work / f"dev.{key}", 5)

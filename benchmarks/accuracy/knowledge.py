@@ -4,7 +4,7 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import parser, show
+from benchmarks.support.common import parser, show
 from tests.entity_world import accuracies, write_world
 from wikirescore import set_threads
 

@@ -1,0 +1,1 @@
+"""Times, side by side with a peer or a baseline."""

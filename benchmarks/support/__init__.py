@@ -1,0 +1,1 @@
+"""What benchmarks share: timing, inputs, and running the peers."""
