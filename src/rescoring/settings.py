@@ -68,6 +68,10 @@ class Reading(Settings, frozen=True, kw_only=True):
     tokenised: Annotated[
         bool | None, Option("whether the hypotheses are tokenised", default_help=DETECTED)
     ] = None
+    punctuated: Annotated[
+        bool | None,
+        Option("whether the hypotheses have punctuation, unlike transcripts", default_help=DETECTED),
+    ] = None
     depth: Annotated[
         int | None, Option("use only each sentence's first N hypotheses", at_least=1)
     ] = None

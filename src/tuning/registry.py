@@ -30,6 +30,7 @@ TUNERS: dict[str, TunerType] = {
     "mert": TunerType("tuning.methods.mert:tune_mert", "minimum error rate training"),
     "mira": TunerType("tuning.methods.mira:tune_mira", "k-best batch MIRA"),
     "pro": TunerType("tuning.methods.pro:tune_pro", "pairwise ranking optimisation"),
+    "risk": TunerType("tuning.methods.risk:tune_risk", "minimum risk: expected BLEU, or MWER"),
     "auto": TunerType(
         "tuning.methods.combined:tune_auto",
         "the tuner that cross-validates best",

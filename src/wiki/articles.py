@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import regex
 
+from rescoring.arrays import Ints, offsets_from_lengths
 from rescoring.runtime.threads import parallel_map
 from rescoring.storage.folders import StoredFolder
 from rescoring.text.tokens import Tokens
@@ -15,7 +17,8 @@ from wiki.index import PARTS
 
 PAGES = PARTS["pages"]
 
-SENTENCE_BREAK = regex.compile(r"(?<=[\p{Ll}\d)]{2}[.!?]) +(?=\p{Lu})|(?<=[。！？])")
+SENTENCE_END = regex.compile(r"[\p{Ll}\d)]{2}[.!?]$")  # if the next word has a capital
+UNSPACED_SENTENCE_ENDS = "。！？"
 
 
 class Pages:
@@ -66,8 +69,23 @@ class Pages:
         stride = max(1, math.ceil(total_bytes / max_bytes))
         return self.shards[::stride]
 
+    def read_sentences(self, shard: str) -> tuple[Tokens, Ints]:
+        """Return a shard's sentences, split at white space, and the offsets of each article's."""
+        texts = list(filter(None, self.read(shard, ["text"])["text"].to_pylist()))
+        for mark in UNSPACED_SENTENCE_ENDS:
+            texts = [text.replace(mark, f"{mark}\n") for text in texts]
+        paragraphs = Tokens.from_lines(line for text in texts for line in text.split("\n"))
+        first_paragraphs = offsets_from_lengths([text.count("\n") + 1 for text in texts])
+
+        words = paragraphs.words
+        can_end = np.array([w[-1] in ".!?" and bool(SENTENCE_END.search(w)) for w in words], bool)
+        can_start = np.array([word[0].isupper() for word in words], bool)
+        breaks = 1 + np.flatnonzero(can_end[paragraphs.ids[:-1]] & can_start[paragraphs.ids[1:]])
+        offsets = np.union1d(paragraphs.offsets, breaks)
+        first_sentences = np.searchsorted(offsets, paragraphs.offsets[first_paragraphs])
+        return Tokens(words, paragraphs.ids, offsets), first_sentences
+
     def sentences(self) -> Iterator[Tokens]:
         """Yield the articles' sentences, one shard at a time, for training a language model."""
         for shard in self.shards:
-            text = "\n".join(self.read(shard, ["text"])["text"].to_pylist())
-            yield Tokens.from_bytes(SENTENCE_BREAK.sub("\n", text).encode())
+            yield self.read_sentences(shard)[0]

@@ -18,6 +18,7 @@ from wiki.articles import Pages
 from wiki.categories.build import build_graph
 from wiki.dump.sql import SqlTables
 from wiki.index import INDEX, PARTS, Index, IndexSettings, old_settings
+from wiki.ngrams.build import build_ngrams
 from wiki.settings import SPACES, Labelling, check_spaces
 from wiki.sources import identify_source
 
@@ -30,6 +31,7 @@ def build_index(
     labelling: Labelling | None = None,
     language: str | None = None,
     overwrite: bool = False,
+    ngrams: bool = True,
 ) -> Index:
     """Build an index, or add what is missing from the one that these dumps made.
 
@@ -44,6 +46,7 @@ def build_index(
         labelling: How a word's category label is chosen.
         language: The articles' language. By default it is that of the first XML dump, or English.
         overwrite: Whether an index of other dumps is deleted, and not kept beside the new one.
+        ngrams: Whether to build the part that makes the index a scorer.
 
     Returns:
         The finished index.
@@ -71,6 +74,10 @@ def build_index(
         sql_changed = previous is not None and previous.sql != settings.sql
         build_categories = partial(build_graph, pages, sql_tables, settings.language)
         parts.add("categories", build_categories, rebuild=sql_changed)
+        if ngrams:
+            parts.add("ngrams", partial(build_ngrams, pages, settings.language))
+        elif not inherit:
+            parts.remove("ngrams")
         if spaces:
             _add_topic_spaces(parts, pages, spaces, settings.language)
         if not inherit:

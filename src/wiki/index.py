@@ -1,6 +1,7 @@
 """A finished index. Opening one reads only its manifest; each part loads when it is used."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,10 +28,12 @@ def _part_kind(contents: str) -> FolderKind:
 PARTS = {
     "pages": _part_kind("pages"),
     "categories": _part_kind("categories"),
+    # Scoring reads only a little of these files.
+    "ngrams": replace(_part_kind("n-grams"), max_checksum_bytes=1 << 23),
     "terms": _part_kind("terms"),
     **{space: _part_kind("article vectors") for space in SPACES},
 }
-INDEX = FolderKind("wikirescore index", 1, "build-wikicat", files=(), parts=PARTS)
+INDEX = FolderKind("wikirescore index", 2, "build-wikicat", files=(), parts=PARTS)
 
 
 class IndexSource(msgspec.Struct, frozen=True):
@@ -78,7 +81,7 @@ def old_settings(path: AnyPath) -> IndexSettings | None:
 
 
 class Index:
-    """A Wikipedia index on disk: category labels for words and topic vectors for sentences.
+    """A Wikipedia index on disk: category labels, topic vectors, and the articles' n-grams.
 
     Make one with `build_index` or the `build-wikicat` command. Opening an index reads only its
     manifest. Each part is loaded and checked when it is first used.
@@ -112,6 +115,15 @@ class Index:
         if "lsa" in spaces:
             return "lsa"
         return spaces[0] if spaces else None
+
+    def part(self, name: str) -> StoredFolder:
+        """Open one of PARTS. If the index lacks it, the InputError says how to add it."""
+        if not (self.path / name).exists():
+            raise InputError(
+                f"{self.path}: has no {name} part; add it with build-wikicat {self.path}, "
+                "which needs no dump"
+            )
+        return StoredFolder(self.path / name, PARTS[name])
 
     @cached_property
     def graph(self) -> "CategoryGraph":

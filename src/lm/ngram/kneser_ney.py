@@ -8,12 +8,12 @@ import numpy as np
 from rescoring.arrays import Floats, Ints, offsets_from_lengths
 from rescoring.runtime.progress import log, progress
 from rescoring.text.tokens import Tokens
+from wiki.ngrams.discounts import FALLBACK_DISCOUNTS, estimate_discounts
 
 SPECIAL_WORDS = ["<unk>", "<s>", "</s>"]
 UNK_ID = 0
 BOS_ID = 1
 EOS_ID = 2
-FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 
 
 @dataclass
@@ -115,13 +115,8 @@ def _use_continuation_counts(tables: list[NgramTable]) -> None:
 
 
 def _estimate_discounts(counts: Ints, order: int) -> Floats:
-    """Return the discounts for counts of 0, 1, 2, and 3 or more."""
-    # In Chen and Goodman's notation, n[k] is the number of n-grams that have the count k.
-    n = np.bincount(counts.clip(max=5), minlength=5)
-    k = np.arange(1, 4)
-    if n[k].all():
-        discounts = k - (k + 1) * n[1] / (n[1] + 2 * n[2]) * n[k + 1] / n[k]
-        if ((discounts > 0) & (discounts <= k)).all():
-            return np.append(0, discounts)
-    log.info(f"too few distinct {order}-grams to estimate discounts; using {FALLBACK_DISCOUNTS}")
-    return np.append(0, FALLBACK_DISCOUNTS)
+    discounts = estimate_discounts(counts)
+    if discounts is FALLBACK_DISCOUNTS:
+        fallback = tuple(discounts[1:].tolist())
+        log.info(f"too few distinct {order}-grams to estimate discounts; using {fallback}")
+    return discounts

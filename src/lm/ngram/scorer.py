@@ -23,7 +23,6 @@ from rescoring.text.tokens import Tokens
 ARPA_FILE = "model.arpa"
 FILES = (ARPA_FILE, *LEXICON_FILES)
 FACTOR_NGRAMS = FolderKind("wikirescore n-gram model", 1, "wikirescore train-ngram", FILES)
-MIN_PUNCTUATION_FRACTION = 0.005
 BATCH_HYPOTHESES = 50_000
 # In a hypothesis, these are OOV words and not sentence boundaries.
 BOUNDARY_WORDS = ("<s>", "</s>")
@@ -101,10 +100,9 @@ class KenlmScorer:
     def _match_tokenisation(self, table: Table) -> Tokens:
         conventions = self.conventions
         alone, attached = conventions.punctuation
-        has_punctuation = alone + attached > MIN_PUNCTUATION_FRACTION * conventions.total
         # Raw text has a few lone marks, and tokenised text a few abbreviations.
-        model_is_raw = has_punctuation and alone <= attached
-        model_is_tokenised = has_punctuation and not model_is_raw
+        model_is_raw = conventions.is_punctuated and alone <= attached
+        model_is_tokenised = conventions.is_punctuated and not model_is_raw
 
         tokens = table.tokens
         if model_is_tokenised and not table.is_tokenised:

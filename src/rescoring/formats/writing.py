@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator
 
+import msgspec
 import numpy as np
 
-from rescoring.arrays import Floats, Ints, blocks
+from rescoring.arrays import Bytes, Floats, Ints, blocks, offsets_from_lengths
 from rescoring.formats.order import rows_in_file_order
+from rescoring.kernels.jit import array_helper, kernel
+from rescoring.kernels.spans import as_array
 from rescoring.nbest.table import Table
+from rescoring.runtime.threads import parallel_map
 from rescoring.storage.files import AnyPath
 from rescoring.storage.outputs import NBEST, check_output_file, write_file
 
 BLOCK_ROWS = 4096
+SEPARATOR = np.frombuffer(b" ||| ", np.uint8)
+COMMA, BRACKET = b",]"
 
 
 def write_nbest(table: Table, path: AnyPath, *, overwrite: bool = False) -> None:
@@ -40,38 +46,86 @@ def list_lines(
         rows: The rows to write, in order. By default all are, each sentence's as in the file.
         totals: A new total for every row of the table. By default the decoder's stay.
 
-    Yields:
+    Returns:
         Blocks of whole lines.
     """
     hypotheses = table.hypotheses
-    data = hypotheses.data
-    template = "".join(f" {name.replace('%', '%%')}= %r" for name in table.added).encode()
-    added = np.empty((len(table), len(table.added)))
-    for index, name in enumerate(table.added):
-        added[:, index] = table.column(name)
     if rows is None:
         was_reordered = table.ranks is None and (np.diff(hypotheses.lines[0]) < 0).any()
         rows = rows_in_file_order(table) if was_reordered else np.arange(len(table))
+    data = as_array(hypotheses.data)
+    labels = [f" {name}= ".encode() for name in table.added]
+    label_bytes = as_array(b"".join(labels))
+    label_offsets = offsets_from_lengths([len(label) for label in labels])
+    columns = [table.names.index(name) for name in table.added]
 
-    for block in blocks(len(rows), BLOCK_ROWS):
+    def format_block(block: slice) -> bytes:
         block_rows = rows[block]
-        positions = np.vstack(
+        values = table.features.matrix[block_rows[:, None], np.array(columns, int)]
+        if totals is not None:
+            values = np.column_stack([values, totals[block_rows]])
+        # The shortest digits that read back the same, several times as fast as repr gives them.
+        numbers = as_array(msgspec.json.encode(values.ravel().tolist()))
+        spans = np.vstack(
             [
                 hypotheses.lines[:, block_rows],
                 hypotheses.features[1, block_rows],
                 hypotheses.total[:, block_rows],
             ]
-        )
-        new_totals = [None] * len(block_rows) if totals is None else totals[block_rows].tolist()
-        pieces = []
-        for row_positions, added_values, total in zip(
-            positions.T.tolist(), added[block_rows].tolist(), new_totals, strict=True
-        ):
-            start, end, features_end, total_start, total_end = row_positions
-            pieces += [data[start:features_end], template % tuple(added_values)]
-            if total is None:
-                pieces += [data[features_end:end], b"\n"]
+        ).astype(np.int64)
+        room_per_line = len(label_bytes) + len(SEPARATOR) + 1
+        room = (spans[1] - spans[0] + room_per_line).sum() + len(numbers)
+        out = np.empty(room, np.uint8)
+        size = _splice(data, spans, label_bytes, label_offsets, numbers, totals is not None, out)
+        return out[:size].tobytes()
+
+    return parallel_map(format_block, blocks(len(rows), BLOCK_ROWS))
+
+
+@kernel
+def _splice(
+    data: Bytes,
+    spans: Ints,
+    labels: Bytes,
+    label_offsets: Ints,
+    numbers: Bytes,
+    has_totals: bool,
+    out: Bytes,
+) -> int:
+    """Write the lines into `out`, each with the next numbers of a JSON list. Returns the size."""
+    size = 0
+    number_end = 0
+    for row in range(spans.shape[1]):
+        start, end, features_end = spans[0, row], spans[1, row], spans[2, row]
+        size = _append(data, start, features_end, out, size)
+        for column in range(len(label_offsets) - 1):
+            size = _append(labels, label_offsets[column], label_offsets[column + 1], out, size)
+            number_end, size = _append_number(numbers, number_end + 1, out, size)
+        rest = features_end
+        if has_totals:
+            total_start, rest = spans[3, row], spans[4, row]
+            if total_start > features_end:
+                size = _append(data, features_end, total_start, out, size)
             else:
-                separator = data[features_end:total_start] or b" ||| "
-                pieces += [separator, b"%r" % total, data[total_end:end], b"\n"]
-        yield b"".join(pieces)
+                size = _append(SEPARATOR, 0, len(SEPARATOR), out, size)
+            number_end, size = _append_number(numbers, number_end + 1, out, size)
+        size = _append(data, rest, end, out, size)
+        out[size] = ord("\n")
+        size += 1
+    return size
+
+
+@array_helper
+def _append(source: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
+    for i in range(end - start):
+        out[np.uint64(size + i)] = source[np.uint64(start + i)]
+    return size + max(0, end - start)
+
+
+@array_helper
+def _append_number(numbers: Bytes, position: int, out: Bytes, size: int) -> tuple[int, int]:
+    while numbers[np.uint64(position)] != COMMA and numbers[np.uint64(position)] != BRACKET:
+        out[np.uint64(size)] = numbers[np.uint64(position)]
+        size += 1
+        position += 1
+    return position, size

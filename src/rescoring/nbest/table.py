@@ -8,7 +8,7 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from rescoring.arrays import Floats, Ints, group_ids, offsets_from_lengths
+from rescoring.arrays import Floats, Ints, blocks, group_ids, offsets_from_lengths
 from rescoring.errors import InputError
 from rescoring.kernels.jit import kernel
 from rescoring.nbest.features import Features
@@ -24,6 +24,7 @@ RANK = "decoder rank"
 LENGTH = "word count"
 
 SAMPLED_SOURCES = 1000
+STACKED_ROWS = 2048
 MIN_SPLIT_SENTENCES = 20  # in fewer, a few abbreviations can split the evidence on tokenisation
 
 
@@ -107,6 +108,14 @@ class Table:
             )
         return conventions.is_tokenised(fallback)
 
+    @property
+    def is_punctuated(self) -> bool:
+        """Whether the hypotheses have punctuation: as given, or as in tuning, or as they look."""
+        for reading in (self.reading, self.hypotheses.fallback):
+            if reading.punctuated is not None:
+                return reading.punctuated
+        return self.hypotheses.conventions.is_punctuated
+
     @cached_property
     def source_conventions(self) -> Conventions:
         """How the source text is written. It is the same for a list and for each of its shards."""
@@ -121,6 +130,7 @@ class Table:
         return msgspec.structs.replace(
             self.reading,
             tokenised=self.is_tokenised,
+            punctuated=self.is_punctuated,
             subwords=self.hypotheses.subwords,
             shards=False,
             trusted=False,
@@ -214,7 +224,9 @@ class Table:
         all_columns = dict(zip(self.names, self.features.matrix.T, strict=True))
         all_columns.update(columns)
         matrix = np.empty((len(self), len(all_columns)))
-        np.stack(list(all_columns.values()), axis=1, out=matrix)
+        # In blocks that fit the cache, since a column's values lie far apart.
+        for rows in blocks(len(self), STACKED_ROWS):
+            np.stack([column[rows] for column in all_columns.values()], axis=1, out=matrix[rows])
         features = replace(self.features, names=tuple(all_columns), matrix=matrix)
         new_names = tuple(name for name in columns if name not in self.names)
         return replace(self, features=features, added=self.added + new_names)

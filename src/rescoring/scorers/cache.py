@@ -57,6 +57,7 @@ class ScoreCache:
             tokens.words,
             table.sources,
             table.is_tokenised,
+            table.is_punctuated,
             table.hypotheses.subwords,
         ]
         return self.folder / f"{digest(key)}.scores"

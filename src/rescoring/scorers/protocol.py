@@ -24,6 +24,7 @@ class Scorer(Protocol):
 
     Any object with `kind`, `fingerprint` and `score` is a scorer; it need not inherit from this
     class. Each of its outputs becomes a column of the table, with a name such as `LSTM0.word`.
+    One that looks at other sentences sets `needs_whole_list`, and is then never given a shard.
     """
 
     @property

@@ -15,8 +15,6 @@ from rescoring.storage.files import AnyPath, checksum, write_atomically
 T = TypeVar("T")
 
 MANIFEST = "manifest.json"
-# Larger files are checked by size alone, so that opening a folder stays quick.
-MAX_CHECKSUM_BYTES = 1 << 27
 
 
 class DamagedFileError(InputError):
@@ -55,6 +53,7 @@ class FolderKind:
         files: Patterns for its files, by which one whose manifest is damaged is still recognised.
             If there are none, its manifest lists no files.
         parts: The kinds of its subfolders, by name.
+        max_checksum_bytes: Larger files are checked by size alone, so that opening stays quick.
     """
 
     name: str
@@ -62,6 +61,7 @@ class FolderKind:
     made_by: str
     files: tuple[str, ...] = ("*.parquet", "*.npy", "*.faiss", "terms.json")
     parts: Mapping[str, "FolderKind"] = field(default_factory=dict)
+    max_checksum_bytes: int = 1 << 27
 
     def decode(self, text: bytes, schema: type[T], path: AnyPath) -> T:
         """Decode the JSON `text`, which was read from `path`, and return it as a `schema`.
@@ -162,7 +162,7 @@ class StoredFolder:
         if expected is None or not path.is_file():
             raise self.kind.damaged(self.path, f"{name} is missing")
         has_changed = path.stat().st_size != expected.size
-        if not has_changed and expected.size <= MAX_CHECKSUM_BYTES:
+        if not has_changed and expected.size <= self.kind.max_checksum_bytes:
             has_changed = checksum(path) != expected.sha256
         if has_changed:
             raise self.kind.damaged(self.path, f"{name} has changed")

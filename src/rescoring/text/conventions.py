@@ -80,6 +80,11 @@ class Conventions:
         attached = self.count(_has_attached_punctuation)
         return alone, attached
 
+    @property
+    def is_punctuated(self) -> bool:
+        """Whether it has more than stray punctuation, as written text has and transcripts lack."""
+        return sum(self.punctuation) > STRAY_PUNCTUATION_FRACTION * self.total
+
     def is_tokenised(self, prior: bool | None = None) -> bool:
         """Return whether punctuation mostly stands alone.
 
@@ -87,7 +92,7 @@ class Conventions:
         text that has next to no punctuation counts as tokenised.
         """
         alone, attached = self.punctuation
-        if alone + attached <= STRAY_PUNCTUATION_FRACTION * self.total:  # as in ASR transcripts
+        if not self.is_punctuated:
             return prior is not False
         is_unclear = alone + attached < MIN_PUNCTUATION_COUNT or self.is_half_tokenised
         if is_unclear and prior is not None:

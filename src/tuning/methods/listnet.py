@@ -96,7 +96,8 @@ def _target_probs(problem: Problem, shards: list[CandidateArrays]) -> Floats:
 
 
 @kernel
-def _softmax_in_place(values: Floats) -> None:
+def softmax_in_place(values: Floats) -> None:
+    """Turn one list's scores into probabilities."""
     highest = values[first_argmax(values, len(values))]
     total = 0.0
     for i in range(len(values)):
@@ -112,7 +113,7 @@ def _softmax_lists(lists: CandidateArrays, logits: Floats, probs: Floats) -> Non
         end = lists.ends[sentence]
         for row in range(start, end):
             probs[row] = logits[row]
-        _softmax_in_place(probs[start:end])
+        softmax_in_place(probs[start:end])
 
 
 @vector_kernel
@@ -122,21 +123,30 @@ def _gradient(
     """Return the gradient of the lists' summed cross-entropy."""
     gradient = np.zeros(len(weights))
     residuals = list_buffer(lists)  # holds a list's logits, then its probs, then their errors
-    offsets, columns, values = lists.sparse
     for sentence in range(len(lists.starts)):
         start = lists.starts[sentence]
         count = score_list(lists, sentence, weights, residuals)
-        _softmax_in_place(residuals[:count])
+        softmax_in_place(residuals[:count])
         for i in range(count):
             residuals[i] = (residuals[i] - target_probs[start + i]) * repeats[start]
-            for k in range(offsets[start + i], offsets[start + i + 1]):
-                gradient[columns[k]] += residuals[i] * values[k]
-        for feature in range(len(lists.dense)):
-            total = 0.0
-            for i in range(count):
-                total += residuals[i] * lists.dense[feature, np.uint64(start + i)]
-            gradient[feature] += total
+        add_gradient(lists, sentence, residuals, gradient)
     return gradient
+
+
+@vector_kernel
+def add_gradient(lists: CandidateArrays, sentence: int, slopes: Floats, gradient: Floats) -> None:
+    """Add to the weights' `gradient` what follows from the `slopes` of a sentence's scores."""
+    start = lists.starts[sentence]
+    count = lists.ends[sentence] - start
+    offsets, columns, values = lists.sparse
+    for i in range(count):
+        for k in range(offsets[start + i], offsets[start + i + 1]):
+            gradient[columns[k]] += slopes[i] * values[k]
+    for feature in range(len(lists.dense)):
+        total = 0.0
+        for i in range(count):
+            total += slopes[i] * lists.dense[feature, np.uint64(start + i)]
+        gradient[feature] += total
 
 
 @vector_kernel

@@ -18,9 +18,10 @@ def build_index(
     topics: Sequence[str] | None = None,
     labelling: Labelling | None = None,
     language: str | None = None,
+    ngrams: bool = True,
     overwrite: bool = False,
 ) -> Index:
-    """Build an index of an encyclopedia's categories and topics, or add what an index lacks.
+    """Build an index of an encyclopedia, or add what an index lacks.
 
     Args:
         path: The index's folder. An index of other dumps there is kept beside the new one.
@@ -29,6 +30,7 @@ def build_index(
         topics: The topic spaces to have. By default tfidf and lsa; without dumps, no new ones.
         labelling: How words get their labels. By default, as the existing index does.
         language: The articles' language. By default, the dump's.
+        ngrams: Whether to count the articles' n-grams, which make the index a scorer.
         overwrite: Keep no earlier index. One of the same dumps then loses the SQL tables,
             labelling and topics that this call does not name.
 
@@ -41,5 +43,5 @@ def build_index(
         topics = DEFAULT_SPACES if dump_paths else ()
     spaces: list[str] = as_list(topics)
     return build.build_index(
-        Path(path), dump_paths, sql_paths, spaces, labelling, language, overwrite
+        Path(path), dump_paths, sql_paths, spaces, labelling, language, overwrite, ngrams
     )

@@ -90,6 +90,8 @@ def _reading_facts(table: Table) -> Iterator[str]:
         yield "the text is tokenised (--no-tokenised)"
     else:
         yield "the text is raw, and is tokenised for models (--tokenised)"
+    if not reading.punctuated:
+        yield "it has no punctuation, so an index scores it as speech (--punctuated)"
     if reading.subwords == NO_SUBWORDS:
         yield "it has whole words (--subwords)"
     else:

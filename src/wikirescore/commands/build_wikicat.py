@@ -11,7 +11,7 @@ from wikirescore.printing import print_lines
 
 
 class BuildWikicatCommand(Command, frozen=True, kw_only=True):
-    """Build an index of categories and topics from a Wikipedia dump, or add what it lacks.
+    """Build an index of categories, topics and n-grams from a Wikipedia dump, or add what it lacks.
 
     build-wikicat index --dump simplewiki-latest-pages-articles.xml.bz2
     build-wikicat index --min-pages 50 --topics lda

@@ -36,6 +36,9 @@ class ScorerType(NamedTuple):
 
 # Each key shows how --model names that kind.
 SCORER_TYPES = {
+    "INDEX": ScorerType(
+        "from build-wikicat", "wiki.ngrams.scorer:IndexScorer", folder_kind="wikirescore index"
+    ),
     "LSTM_FOLDER": ScorerType(
         "from train-lm", "lm.scoring.scorer:LstmScorer", fallback=Path.is_dir
     ),

@@ -128,14 +128,19 @@ def with_scores(table: Table, loaded: Mapping[str, LoadedScorer], scoring: Scori
     scorers = {name: scorer for name, (scorer, _) in loaded.items()}
     if scorers and not is_connected():
         check_device(scoring.device)
-    # Own code stays here, and the built-ins take less time than sending the list would.
     on_cluster = {
         name: partial(score_in_shards, load=_load_on_worker, record=record, device=scoring.device)
-        for name, (_, record) in loaded.items()
-        if is_connected() and record.fingerprint and (record.path or record.name)
+        for name, (scorer, record) in loaded.items()
+        if is_connected() and _can_send(scorer, record)
     }
     cache = ScoreCache.default() if scoring.cache and scorers else None
     return add_scores(table, scorers, cache, on_cluster)
+
+
+def _can_send(scorer: Scorer, record: ScorerRecord) -> bool:
+    """Own code stays here, and the built-ins take less time than sending the list would."""
+    is_stored = bool(record.fingerprint and (record.path or record.name))
+    return is_stored and not getattr(scorer, "needs_whole_list", False)
 
 
 def _load_on_worker(record: ScorerRecord, device: str) -> Scorer:

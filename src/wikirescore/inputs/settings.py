@@ -38,6 +38,9 @@ class Scoring(Settings, frozen=True, kw_only=True):
             default_help=TOPIC_UNITS[0],
         ),
     ] = None
+    unrelated: Annotated[
+        bool, Option("the sentences are no talk or document, so an index takes no context from them")
+    ] = False
     prompt: Annotated[
         str, Option("what an hf: model reads first, such as T5's task", metavar="TEXT")
     ] = ""

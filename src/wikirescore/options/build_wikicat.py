@@ -36,6 +36,9 @@ class IndexOptions(Settings, frozen=True, kw_only=True):
             default_help=",".join(DEFAULT_SPACES),
         ),
     ] = None
+    ngrams: Annotated[
+        bool, Option("the n-grams, which make the index a scorer and take most of its space")
+    ] = True
     language: Annotated[str | None, language_option("the articles' language", "the dump's")] = None
     labelling: Annotated[
         Overrides[Labelling], Group("labels (changing these does not read the dump again)")
@@ -60,5 +63,6 @@ class IndexOptions(Settings, frozen=True, kw_only=True):
             topics=() if self.topics == ("none",) else self.topics,
             labelling=self.labelling.applied_to(labelling),
             language=self.language,
+            ngrams=self.ngrams,
             overwrite=overwrite,
         )

@@ -1,0 +1,103 @@
+"""An index as a scorer, which needs no training."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from rescoring.arrays import Bools, Floats, Ints, blocks
+from rescoring.nbest.table import Table
+from rescoring.runtime.threads import parallel_map
+from rescoring.scorers.protocol import OOV_COLUMN
+from rescoring.storage.files import AnyPath
+from rescoring.storage.folders import digest
+from rescoring.storage.npy import load_mapped
+from rescoring.text.tokens import Tokens
+from wiki.index import Index
+from wiki.ngrams import context
+from wiki.ngrams.postings import Postings
+from wiki.ngrams.tokeniser import tokenise
+from wiki.ngrams.trie import OUTPUTS, Trie, score_ngrams
+from wiki.ngrams.vocabulary import UNKNOWN, Vocabulary
+
+BLOCK_ROWS = 1 << 15
+WORD_OUTPUTS = ("unigram", "articles", "document", OOV_COLUMN)
+
+
+class IndexScorer:
+    """Scores hypotheses by what an encyclopedia's articles say, and how they say it.
+
+    Args:
+        path: The folder that build-wikicat wrote.
+        unrelated: Whether the list's sentences are unrelated, and not a talk or a document.
+    """
+
+    kind = "Wiki"
+    needs_whole_list = True
+
+    def __init__(self, path: AnyPath, unrelated: bool = False) -> None:
+        index = Index(path)
+        self.language = index.language
+        self.folder = index.part("ngrams")
+        self.unrelated = unrelated
+        self.vocabulary = Vocabulary(self.folder)
+        self.fingerprint = digest([self.folder.fingerprint, unrelated])
+        self._last_list: tuple[Table, Tokens, Ints] | None = None
+
+    def words(self, table: Table) -> tuple[Tokens, Bools]:
+        """Return the hypotheses in the index's tokens, and which distinct ones no article has."""
+        tokens, index_ids = self._tokenise(table)
+        return tokens, index_ids == UNKNOWN
+
+    def score(self, table: Table) -> dict[str, Floats]:
+        """Return the columns that docs/wikipedia.md describes."""
+        tokens, index_ids = self._tokenise(table)
+        trie = Trie.load(self.folder, table.is_punctuated)
+        ngram_scores = np.empty((len(table), len(OUTPUTS)))
+        columns = dict(zip(OUTPUTS, ngram_scores.T, strict=True))
+
+        def add_word_scores() -> None:
+            sums = self._word_scores(tokens, index_ids, table.offsets)
+            columns.update(zip(WORD_OUTPUTS, sums.T, strict=True))
+
+        jobs: list[Callable[[], None]] = [add_word_scores]
+        for rows in blocks(len(table), BLOCK_ROWS):
+            offsets = tokens.offsets[rows.start : rows.stop + 1]
+            scores = ngram_scores[rows]
+            jobs.append(partial(score_ngrams, trie, index_ids, tokens.ids, offsets, scores))
+        for _ in parallel_map(lambda job: job(), jobs):
+            pass
+        if self.unrelated:
+            del columns["document"]
+        # The stored probabilities are quantised, so more digits would only lengthen a scored list.
+        return {name: values.round(3) for name, values in columns.items()}
+
+    def _tokenise(self, table: Table) -> tuple[Tokens, Ints]:
+        """The result is kept, because a list's words are checked just before it is scored."""
+        if self._last_list is None or self._last_list[0] is not table:
+            penn = table.hypotheses.conventions.is_penn
+            tokens = tokenise(table.tokens, self.language, table.is_punctuated, penn)
+            self._last_list = (table, tokens, self.vocabulary.ids(tokens.words))
+        return self._last_list[1:]
+
+    def _word_scores(self, tokens: Tokens, index_ids: Ints, list_offsets: Ints) -> Floats:
+        """Return WORD_OUTPUTS for each hypothesis."""
+        word_count = len(tokens.words)
+        bags = context.collect_bags(tokens.ids, tokens.offsets, list_offsets, word_count)
+        unigram_probs = self.vocabulary.unigram_probs(index_ids)[bags.words]
+        article_count = len(load_mapped(self.folder.file("article-lengths.npy")))
+        neighbours = 0 if self.unrelated else context.NEIGHBOURS
+        postings = Postings.load(self.folder)
+        in_articles = context.article_probs(bags, index_ids, postings, article_count, neighbours)
+        in_document = context.document_probs(bags, word_count)
+        values = np.column_stack(
+            [
+                np.log(unigram_probs),
+                context.log_ratios(in_articles, unigram_probs, context.ARTICLE_WEIGHT),
+                context.log_ratios(in_document, unigram_probs, context.DOCUMENT_WEIGHT),
+                index_ids[bags.words] == UNKNOWN,
+            ]
+        )
+        return context.sum_entries(
+            bags, values, tokens.ids, tokens.offsets, list_offsets, word_count
+        )
