@@ -1,8 +1,9 @@
 """A training text as word ids on disk, so that it need not fit in memory."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -10,7 +11,7 @@ import numpy as np
 
 from lm.factors.tags import parse_user_tags, tag_sentences, word_of
 from lm.settings import Factoring
-from rescoring.arrays import Ints, offsets_from_lengths
+from rescoring.arrays import Ints, blocks, offsets_from_lengths
 from rescoring.errors import InputError
 from rescoring.runtime.progress import progress
 from rescoring.storage.files import AnyPath, read_utf8_blocks
@@ -22,6 +23,7 @@ from wiki.index import Index
 
 MAX_SENTENCE_WORDS = 100_000
 MAX_VALIDATION_SENTENCES = 1500
+RELABELLED_SENTENCES = 1 << 18
 # Cased text has far more capitalised words than this; lower-cased text can hold a few slips.
 MIN_CAPITALISED_FRACTION = 0.001
 
@@ -36,13 +38,15 @@ class Corpus:
         text: The preprocessing that makes other text look like this one.
         fingerprint: A checksum of its words and sentence boundaries.
         has_user_tags: Whether it was written as word|TAG.
+        selected: The sentences to learn from, if not all. The others are only counted.
     """
 
     tokens: Tokens
     counts: Ints
     text: TextHandling
     fingerprint: str
-    has_user_tags: bool
+    has_user_tags: bool = False
+    selected: Ints | None = None
 
     @classmethod
     def read(cls, source: AnyPath, factoring: Factoring, file: Path) -> "Corpus":
@@ -57,40 +61,64 @@ class Corpus:
         Returns:
             The corpus, with its ids mapped from `file`.
         """
-        handling = TextHandling(factoring.language or "en", factoring.lowercase)
+        raw_blocks = _read_blocks(source)
+        first_block = next(raw_blocks, Tokens.from_lines([]))
+        language = factoring.language or Conventions.of(merge_subwords(first_block)).language
+        handling = TextHandling(language, factoring.lowercase)
+        has_user_tags = False
+
+        def preprocessed() -> Iterator[Tokens]:
+            nonlocal has_user_tags
+            for block in chain([first_block], raw_blocks):
+                has_user_tags |= has_factors(block)
+                yield _preprocess(block, handling, factoring.tag_in_context)
+
+        corpus = cls.from_blocks(preprocessed(), file, handling)
+        if not len(corpus.tokens):
+            raise InputError(f"{source}: holds no words; give text with one sentence per line")
+        handling = _detect_case_and_clitics(handling, corpus.tokens, corpus.counts)
+        return replace(corpus, text=handling, has_user_tags=has_user_tags)
+
+    @classmethod
+    def from_blocks(cls, parts: Iterable[Tokens], file: Path, text: TextHandling) -> "Corpus":
+        """Write the ids of `parts`, which `text` has preprocessed, to `file`, and map them."""
         vocabulary = Numbering()
         block_lengths: list[Ints] = []
         checksum = hashlib.sha256()
-        has_user_tags = False
         with file.open("wb") as ids_file, progress("reading text", None, " words") as bar:
-            for block in _read_blocks(source):
-                is_first_block = not block_lengths
-                if is_first_block and not factoring.language:
-                    language = Conventions.of(merge_subwords(block)).language
-                    handling = msgspec.structs.replace(handling, language=language)
-                has_user_tags |= has_factors(block)
-                sentences = _preprocess(block, handling, factoring.tag_in_context)
+            for sentences in parts:
                 ids = vocabulary.ids(sentences.words)[sentences.ids]
                 lengths = sentences.lengths[sentences.lengths > 0]
                 block_lengths.append(lengths)
                 ids_file.write(ids.tobytes())
                 checksum.update(ids.tobytes() + lengths.tobytes())
                 bar.update(len(ids))
-        if not file.stat().st_size:
-            raise InputError(f"{source}: holds no words; give text with one sentence per line")
         checksum.update("\n".join(vocabulary).encode())
 
-        ids = np.asarray(np.memmap(file, np.int32, "r+"))  # torch takes no read-only array
-        offsets = offsets_from_lengths(np.concatenate(block_lengths))
-        tokens = Tokens(list(vocabulary), ids, offsets)
-        counts = tokens.word_counts()
-        return cls(
-            tokens=tokens,
-            counts=counts,
-            text=_detect_case_and_clitics(handling, tokens, counts),
-            fingerprint=checksum.hexdigest(),
-            has_user_tags=has_user_tags,
-        )
+        ids = np.empty(0, np.int32)
+        if file.stat().st_size:
+            ids = np.asarray(np.memmap(file, np.int32, "r+"))  # torch takes no read-only array
+        tokens = Tokens(list(vocabulary), ids, offsets_from_lengths(np.concatenate(block_lengths)))
+        return cls(tokens, tokens.word_counts(), text, checksum.hexdigest())
+
+    @property
+    def word_count(self) -> int:
+        """The number of words in the sentences that are trained on, or held out for validation."""
+        if self.selected is None:
+            return len(self.tokens.ids)
+        return int(self.tokens.lengths[self.selected].sum())
+
+    def relabelled(self, relabel: Callable[[Tokens], Tokens]) -> "Corpus":
+        """Return the corpus with other tokens, one for one. It overwrites this corpus's ids."""
+        vocabulary = Numbering()
+        for rows in blocks(len(self.tokens), RELABELLED_SENTENCES):
+            sentences = self.tokens.take(rows)
+            used, ids = np.unique(sentences.ids, return_inverse=True)
+            words = [sentences.words[word] for word in used.tolist()]
+            new = relabel(Tokens(words, ids.astype(np.int32), sentences.offsets))
+            sentences.ids[:] = vocabulary.ids(new.words)[new.ids]
+        tokens = replace(self.tokens, words=list(vocabulary))
+        return replace(self, tokens=tokens, counts=tokens.word_counts())
 
     def sample(self, max_words: int) -> Tokens:
         """Return evenly spaced sentences that hold at most about `max_words` words together."""
@@ -103,7 +131,8 @@ class Corpus:
         Validation takes 2% but at most 1,500, and the same ones whatever the training seed.
         A corpus of one sentence uses it for both.
         """
-        shuffled = np.random.default_rng(0).permutation(len(self.tokens))
+        rows = np.arange(len(self.tokens)) if self.selected is None else self.selected
+        shuffled = np.random.default_rng(0).permutation(rows)
         validation_size = min(MAX_VALIDATION_SENTENCES, max(1, len(shuffled) // 50))
         training = shuffled[validation_size:] if len(shuffled) > 1 else shuffled
         validation = shuffled[:validation_size]

@@ -16,7 +16,7 @@ from rescoring.storage.folders import FolderKind, StoredFolder, write_manifest
 
 NETWORK_FILE = "network.safetensors"
 FILES = (NETWORK_FILE, *LEXICON_FILES)
-MODEL = FolderKind("wikirescore language model", 1, "wikirescore train-lm", FILES)
+MODEL = FolderKind("wikirescore language model", 2, "wikirescore train-lm", FILES)
 
 
 class IndexReference(msgspec.Struct, frozen=True):

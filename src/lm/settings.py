@@ -10,6 +10,7 @@ from wiki.settings import Retrieval
 CLUSTER_COUNTS = {"cluster100": 100, "cluster1000": 1000}
 FACTORS = ("word", "pos", *CLUSTER_COUNTS, "category")
 DEFAULT_NGRAM_ORDER = 5
+PRETRAINING_WORDS = 25_000_000
 TOPIC_UNITS = ("list", "hypothesis")
 
 
@@ -89,6 +90,8 @@ class Architecture(Settings, frozen=True, kw_only=True):
 
 PRESETS = {
     "default": (Architecture(), Training()),
+    # For learning from an encyclopedia, in the time that PRETRAINING_WORDS allows on two cores.
+    "articles": (Architecture(embedding=160, layers=(384, 256)), Training(learning_rate=0.008)),
     "large": (
         Architecture(embedding=256, layers=(512, 512)),
         Training(learning_rate=0.005, samples=2048),

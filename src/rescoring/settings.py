@@ -70,7 +70,9 @@ class Reading(Settings, frozen=True, kw_only=True):
     ] = None
     punctuated: Annotated[
         bool | None,
-        Option("whether the hypotheses have punctuation, unlike transcripts", default_help=DETECTED),
+        Option(
+            "whether the hypotheses have punctuation, unlike transcripts", default_help=DETECTED
+        ),
     ] = None
     depth: Annotated[
         int | None, Option("use only each sentence's first N hypotheses", at_least=1)

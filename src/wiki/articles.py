@@ -38,9 +38,9 @@ class Pages:
         return pq.ParquetFile(self.folder.file(shard)).read(list(columns), use_threads=False)
 
     def read_metadata(self) -> pa.Table:
-        """Return a row for every page, with all columns but its text and its categories."""
+        """Return a row for every page, with all columns but its text, categories and links."""
         names = pq.read_schema(self.folder.file(self.shards[0])).names
-        columns = [name for name in names if name not in ("text", "categories")]
+        columns = [name for name in names if name not in ("text", "categories", "links")]
         return pa.concat_tables(parallel_map(lambda shard: self.read(shard, columns), self.shards))
 
     def read_articles(self, shard: str) -> tuple[pa.Array, Tokens]:
@@ -52,6 +52,12 @@ class Pages:
             titles = titles.filter([bool(text) for text in texts])
         return titles.combine_chunks(), Tokens.from_lines(filter(None, texts))
 
+    def read_links(self, shard: str) -> list[str]:
+        """Return the links of a shard's pages. Format 1 stored none."""
+        if "links" not in pq.read_schema(self.folder.file(shard)).names:
+            return []
+        return "\n".join(filter(None, self.read(shard, ["links"])[0].to_pylist())).splitlines()
+
     def has_text(self) -> bool:
         """Return whether any page has text."""
         for shard in self.shards:
@@ -59,6 +65,11 @@ class Pages:
             if any(lengths.to_pylist()):
                 return True
         return False
+
+    def character_count(self) -> int:
+        """Return the length of all the articles together."""
+        columns = (self.read(shard, ["characters"])["characters"] for shard in self.shards)
+        return sum(int(column.to_numpy().sum(dtype=np.int64)) for column in columns)
 
     def sample_shards(self, max_bytes: int) -> list[str]:
         """Return the names of shards that together take about `max_bytes` or less on disk.

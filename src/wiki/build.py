@@ -73,7 +73,11 @@ def build_index(
             raise InputError(f"{path}: its categories came from SQL tables; give --sql again")
         sql_changed = previous is not None and previous.sql != settings.sql
         build_categories = partial(build_graph, pages, sql_tables, settings.language)
-        parts.add("categories", build_categories, rebuild=sql_changed)
+        lacks_senses = parts.has("categories") and not (root / "categories/senses.parquet").exists()
+        if lacks_senses and settings.sql and not sql:
+            log.warning(f"{path}: to label names of several words too, give --sql again")
+            lacks_senses = False
+        parts.add("categories", build_categories, rebuild=sql_changed or lacks_senses)
         if ngrams:
             parts.add("ngrams", partial(build_ngrams, pages, settings.language))
         elif not inherit:

@@ -20,14 +20,14 @@ if TYPE_CHECKING:
     from wiki.topics.retriever import Retriever
 
 
-def _part_kind(contents: str) -> FolderKind:
-    return FolderKind(f"wikirescore index part: {contents}", 1, REBUILD)
+def _part_kind(contents: str, format: int = 1) -> FolderKind:
+    return FolderKind(f"wikirescore index part: {contents}", format, REBUILD)
 
 
 # The kind of stored folder that each subfolder of an index is.
 PARTS = {
-    "pages": _part_kind("pages"),
-    "categories": _part_kind("categories"),
+    "pages": _part_kind("pages", format=2),
+    "categories": _part_kind("categories", format=2),
     # Scoring reads only a little of these files.
     "ngrams": replace(_part_kind("n-grams"), max_checksum_bytes=1 << 23),
     "terms": _part_kind("terms"),

@@ -29,7 +29,7 @@ def identify_source(path: Path, known_sources: Sequence[IndexSource]) -> IndexSo
             return source
 
     # In a folder, a file's name is its article's title, and so is part of the content.
-    names = [str(file.relative_to(path)) for file in files]
+    names = [os.path.relpath(file, path) for file in files]
     checksums = [checksum(file) for file in files if file.is_file()]
     sha256 = digest([names, checksums])
     for source in known_sources:

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import msgspec
 import pyarrow as pa
 
 from lm.corpus import Corpus
 from lm.factors.clusters import cluster_words
-from lm.factors.lexicon import Labels, Lexicon, LexiconRules
+from lm.factors.lexicon import COUNT_COLUMN, Labels, Lexicon, LexiconRules
+from lm.factors.rare_words import choose_rare_classes
 from lm.factors.suffixes import learn_suffix_rules
 from lm.factors.tags import (
     TAGGER_MODELS,
@@ -48,32 +50,57 @@ def settle(factoring: Factoring, factors: Collection[str], index: Index | None) 
 
 
 def learn_lexicon(
-    corpus: Corpus, factors: Collection[str], factoring: Factoring, index: Index | None
-) -> Lexicon:
+    corpus: Corpus,
+    factors: Collection[str],
+    factoring: Factoring,
+    index: Index | None,
+    open_vocabulary: bool = False,
+) -> tuple[Lexicon, Corpus]:
     """Label the words of a training text, and choose each factor's classes.
 
     Args:
         corpus: The training text.
         factors: The factors that the model reads or predicts.
         factoring: The vocabulary size, and how words get their tags and categories.
-        index: The source of categories. Only the category factor needs it.
+        index: The source of categories. The category factor and an open vocabulary need it.
+        open_vocabulary: Whether OOV words get classes, and probabilities of their own.
 
     Returns:
-        A lexicon with classes for `factors` and for "word", the most frequent first.
+        A lexicon with classes for `factors` and for "word", the most frequent first. And the
+        corpus to use from then on, whose tokens have their categories in context.
     """
-    word_counts = _count_labels([word_of(token) for token in corpus.tokens.words], corpus.counts)
+    word_counts = count_words(corpus)
     words = [word for word, _ in word_counts.most_common()]
-    lexicon = _label_words(corpus, words, factors, factoring, index)
+    needed = [*factors, "category"] if open_vocabulary else factors
+    lexicon = _label_words(corpus, words, needed, factoring, index)
+    if index and "category" in factors:
+        sense_labels = index.graph.sense_labels(index.graph.min_pages(words))
+        lexicon = replace(lexicon, sense_labels=sense_labels)
+        corpus = corpus.relabelled(lexicon.link)
 
     labels = lexicon.labels(corpus.tokens.words)
     classes = {}
     for factor in factors:
         label_counts = _count_labels(labels[factor], corpus.counts)
         classes[factor] = [label for label, _ in label_counts.most_common()]
+    if index and "category" in factors and index.settings.labelling.min_pages is None:
+        del classes["category"][index.settings.labelling.max_classes :]  # names add labels
     # Unless the singletons are left out, the model might never see the unknown word.
     repeated_words = [word for word in words if word_counts[word] > 1]
     classes["word"] = (repeated_words or words)[: factoring.vocabulary]
-    return lexicon.with_classes(classes)
+    if open_vocabulary:
+        counts = [word_counts[word] for word in words]
+        table = lexicon.training_words.append_column(COUNT_COLUMN, pa.array(counts, pa.int64()))
+        lexicon = replace(lexicon, training_words=table)
+        rare = slice(len(classes["word"]), None)
+        categories = table["category"].to_pylist()
+        classes["word"] += choose_rare_classes(words[rare], categories[rare], counts[rare])
+    return lexicon.with_classes(classes), corpus
+
+
+def count_words(corpus: Corpus) -> Counter[str]:
+    """Return how often the corpus has each word, whatever its tags."""
+    return _count_labels([word_of(token) for token in corpus.tokens.words], corpus.counts)
 
 
 def _label_words(

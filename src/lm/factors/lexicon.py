@@ -1,7 +1,7 @@
 """Each word's class under each factor. Training and scoring both label text through it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -10,9 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from lm.factors.rare_words import class_of, log_shares
 from lm.factors.suffixes import guess_label
-from lm.factors.tags import is_noun, parse_user_tags, tag_of, tag_sentences, word_of
-from rescoring.arrays import Ints
+from lm.factors.tags import (
+    category_of,
+    is_noun,
+    parse_user_tags,
+    tag_of,
+    tag_sentences,
+    with_category,
+    word_of,
+)
+from rescoring.arrays import Floats, Ints
 from rescoring.errors import InputError
 from rescoring.nbest.table import Table
 from rescoring.storage.folders import StoredFolder
@@ -20,6 +29,7 @@ from rescoring.text.normalisation import TextHandling, with_hyphens
 from rescoring.text.subwords import has_factors, without_markers
 from rescoring.text.tokens import Tokens
 from wiki.categories.labels import WordLabels
+from wiki.categories.linker import SenseLabels
 
 # Every factor has these two classes first.
 BOUNDARY = 0  # both starts and ends a sentence
@@ -28,10 +38,13 @@ RESERVED_CLASSES = 2
 
 FREQUENT_WORDS = 1000  # if @-@ is among this many, the training text splits its hyphens
 
+COUNT_COLUMN = "count"
+
 RULES_FILE = "lexicon.json"
 WORDS_FILE = "lexicon.parquet"
 CATEGORIES_FILE = "categories.parquet"
-LEXICON_FILES = (RULES_FILE, WORDS_FILE, CATEGORIES_FILE)
+SENSES_FILE = "senses.parquet"
+LEXICON_FILES = (RULES_FILE, WORDS_FILE, CATEGORIES_FILE, SENSES_FILE)
 
 # The name of each word's class under one factor, or None where it has none.
 Labels = list[str | None]
@@ -47,6 +60,7 @@ class LexiconRules(msgspec.Struct, frozen=True):
         categories_on: "all", or "nouns" if other words have their tag as their category.
         endings: By factor, the suffix rules that label words which training did not see.
         classes: By factor, the names of the classes that follow the reserved ones.
+        class_totals: With an open vocabulary, the uses of each word class's words, by its id.
     """
 
     text: TextHandling
@@ -55,6 +69,7 @@ class LexiconRules(msgspec.Struct, frozen=True):
     categories_on: str
     endings: dict[str, dict[str, str]]
     classes: dict[str, list[str]]
+    class_totals: list[int] = []
 
 
 @dataclass(frozen=True)
@@ -64,20 +79,44 @@ class Lexicon:
     Attributes:
         rules: The preprocessing, the suffix rules and the class names.
         training_words: The training text's words, most frequent first, with a column of labels
-            for each factor.
-        word_labels: The categories of other words, if the model has the category factor.
+            for each factor. With an open vocabulary, it has their counts too.
+        word_labels: The categories of other words, if the model uses categories.
+        sense_labels: The categories in context, for the category factor. Format 1 has none.
     """
 
     rules: LexiconRules
     training_words: pa.Table
     word_labels: WordLabels | None = None
+    sense_labels: SenseLabels | None = None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether an OOV word has a probability of its own. See rare_words.py."""
+        return COUNT_COLUMN in self.training_words.column_names
 
     def size(self, factor: str) -> int:
         """Return the number of classes of `factor`, including the reserved ones."""
         return RESERVED_CLASSES + len(self.rules.classes[factor])
 
     def tokens_of(self, table: Table) -> Tokens:
-        """Return the table's hypotheses, preprocessed and tagged as the training text was."""
+        """Return the table's hypotheses, preprocessed, tagged and linked as the training text was."""
+        return self.link(self._tagged_tokens(table), table.offsets)
+
+    def link(self, tokens: Tokens, groups: Ints | None = None) -> Tokens:
+        """Give each token its category in context, if the model has those. See `Linker.link`."""
+        if self.sense_labels is None:
+            return tokens
+        words = replace(tokens, words=[word_of(token) for token in tokens.words])
+        labels, names = self.sense_labels.label(words, groups, not self.rules.text.lowercase)
+        keys = tokens.ids.astype(np.int64) * len(names) + labels
+        pairs, ids = np.unique(keys, return_inverse=True)
+        linked = [
+            with_category(tokens.words[pair // len(names)], names[pair % len(names)])
+            for pair in pairs.tolist()
+        ]
+        return Tokens(linked, ids.astype(np.int32), tokens.offsets)
+
+    def _tagged_tokens(self, table: Table) -> Tokens:
         rules = self.rules
         if not rules.tag_in_context:
             return self.prepare_words(table)
@@ -96,15 +135,25 @@ class Lexicon:
         frequent_words = self.training_words["word"][:FREQUENT_WORDS].to_pylist()
         return with_hyphens(tokens, split="@-@" in frequent_words)
 
+    def stored_labels(self, words: Sequence[str]) -> dict[str, Labels]:
+        """Return, by factor, each word's label from training, or else its category or None."""
+        rows = self._rows_of(words)
+        labels: dict[str, Labels] = {}
+        for factor in self.training_words.column_names:
+            if factor != COUNT_COLUMN:
+                labels[factor] = self.training_words[factor].take(rows).to_pylist()
+        labels["word"] = list(words)
+        if self.word_labels:
+            unseen = np.flatnonzero(rows.is_null().to_numpy(zero_copy_only=False)).tolist()
+            categories = self.word_labels.lookup([words[position] for position in unseen])
+            for position, category in zip(unseen, categories, strict=True):
+                labels["category"][position] = category
+        return labels
+
     def labels(self, tokens: Sequence[str]) -> dict[str, Labels]:
         """Return, by factor, the label of each of `tokens`, which may carry tags."""
         words = [word_of(token) for token in tokens]
-        rows = pc.index_in(pa.array(words, pa.string()), value_set=self.training_words["word"])
-        labels: dict[str, Labels] = {}
-        for factor in self.training_words.column_names:
-            labels[factor] = self.training_words[factor].take(rows).to_pylist()
-        labels["word"] = list(words)
-
+        labels = self.stored_labels(words)
         for factor, suffix_rules in self.rules.endings.items():
             labels[factor] = [
                 label or guess_label(word, suffix_rules)
@@ -112,16 +161,27 @@ class Lexicon:
             ]
         if self.rules.tag_in_context:
             labels["pos"] = [tag_of(token) for token in tokens]
-
-        if self.word_labels:
-            is_unseen = rows.is_null().to_numpy(zero_copy_only=False)
-            unseen = np.flatnonzero(is_unseen).tolist()
-            categories = self.word_labels.lookup([words[position] for position in unseen])
-            for position, category in zip(unseen, categories, strict=True):
-                labels["category"][position] = category
-            if self.rules.categories_on == "nouns":
-                labels["category"] = self._keep_noun_categories(labels["category"], labels["pos"])
+        if self.is_open:
+            classes = set(self.rules.classes["word"])
+            pairs = zip(words, labels["category"], strict=True)
+            labels["word"] = [class_of(word, category, classes) for word, category in pairs]
+        if self.sense_labels:
+            labels["category"] = [category_of(token) for token in tokens]
+        if "pos" in labels and self.word_labels and self.rules.categories_on == "nouns":
+            labels["category"] = self._keep_noun_categories(labels["category"], labels["pos"])
         return labels
+
+    def counts(self, tokens: Sequence[str]) -> Ints:
+        """Return how often training saw each token's word. It needs an open vocabulary."""
+        rows = self._rows_of([word_of(token) for token in tokens])
+        return self.training_words[COUNT_COLUMN].take(rows).fill_null(0).to_numpy()
+
+    def rare_log_probs(self, tokens: Sequence[str]) -> Floats:
+        """Return each token's log-probability within its word class, in an open vocabulary."""
+        return log_shares(self.encode(tokens)["word"], self.counts(tokens), self.rules.class_totals)
+
+    def _rows_of(self, words: Sequence[str]) -> pa.Array:
+        return pc.index_in(pa.array(words, pa.string()), value_set=self.training_words["word"])
 
     def encode(self, tokens: Sequence[str]) -> dict[str, Ints]:
         """Return, by factor, the class id of each of `tokens`, which may carry tags."""
@@ -133,8 +193,13 @@ class Lexicon:
 
     def with_classes(self, classes: Mapping[str, list[str]]) -> "Lexicon":
         """Return a copy that has these class names for each factor."""
-        rules = msgspec.structs.replace(self.rules, classes=dict(classes))
-        return Lexicon(rules, self.training_words, self.word_labels)
+        lexicon = replace(self, rules=msgspec.structs.replace(self.rules, classes=dict(classes)))
+        if not self.is_open:
+            return lexicon
+        class_ids = lexicon.encode(self.training_words["word"].to_pylist())["word"]
+        counts = self.training_words[COUNT_COLUMN].to_numpy()
+        totals = np.bincount(class_ids, counts, lexicon.size("word")).astype(int).tolist()
+        return replace(self, rules=msgspec.structs.replace(lexicon.rules, class_totals=totals))
 
     def save(self, folder: Path) -> None:
         """Write the lexicon's files into the existing `folder`."""
@@ -142,16 +207,21 @@ class Lexicon:
         pq.write_table(self.training_words, folder / WORDS_FILE, compression="zstd")
         if self.word_labels:
             self.word_labels.save(folder / CATEGORIES_FILE)
+        if self.sense_labels:
+            self.sense_labels.save(folder / SENSES_FILE)
 
     @classmethod
     def load(cls, folder: StoredFolder) -> "Lexicon":
         """Return the lexicon that is stored in a model's `folder`."""
         rules = msgspec.json.decode(folder.file(RULES_FILE).read_bytes(), type=LexiconRules)
         word_labels = None
-        if "category" in rules.classes:
+        if CATEGORIES_FILE in folder.manifest.files:
             word_labels = WordLabels.load(folder.file(CATEGORIES_FILE))
+        sense_labels = None
+        if SENSES_FILE in folder.manifest.files:
+            sense_labels = SenseLabels.load(folder.file(SENSES_FILE))
         training_words = pq.ParquetFile(folder.file(WORDS_FILE)).read()
-        return cls(rules, training_words, word_labels)
+        return cls(rules, training_words, word_labels, sense_labels)
 
     def _keep_noun_categories(self, categories: Labels, tags: Labels) -> Labels:
         """Keep the category of each noun that has one, and label other words by their tags."""

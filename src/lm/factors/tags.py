@@ -1,6 +1,7 @@
 """Part-of-speech tags, from the HanTa tagger or from the user's word|TAG text.
 
-A token is a word, or a word, a tab and the tag that it has in its context. No word holds a tab.
+A token is a word, perhaps followed by the tag and then the category that it has in its context,
+each after a tab. No word holds a tab.
 """
 
 from collections import Counter
@@ -30,7 +31,17 @@ def word_of(token: str) -> str:
 
 def tag_of(token: str) -> str | None:
     """Return the token's tag, or None if it has none."""
-    return token.partition("\t")[2] or None
+    return f"{token}\t".split("\t")[1] or None
+
+
+def category_of(token: str) -> str | None:
+    """Return the category that linking gave the token, or None if it gave none."""
+    return f"{token}\t\t".split("\t")[2] or None
+
+
+def with_category(token: str, category: str) -> str:
+    """Return the token with this category, which may be empty."""
+    return f"{word_of(token)}\t{tag_of(token) or ''}\t{category}"
 
 
 def is_noun(tag: str | None) -> bool:

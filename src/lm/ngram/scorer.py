@@ -22,7 +22,7 @@ from rescoring.text.tokens import Tokens
 
 ARPA_FILE = "model.arpa"
 FILES = (ARPA_FILE, *LEXICON_FILES)
-FACTOR_NGRAMS = FolderKind("wikirescore n-gram model", 1, "wikirescore train-ngram", FILES)
+FACTOR_NGRAMS = FolderKind("wikirescore n-gram model", 2, "wikirescore train-ngram", FILES)
 BATCH_HYPOTHESES = 50_000
 # In a hypothesis, these are OOV words and not sentence boundaries.
 BOUNDARY_WORDS = ("<s>", "</s>")

@@ -67,7 +67,7 @@ def train_ngrams(
             ngram_counts = _estimate_and_write(tokens, order, staged_file)
             publish_file(staged_file, out, ARPA_MODEL, overwrite)
         else:
-            lexicon = learn_lexicon(corpus, [factor], factoring, index)
+            lexicon, corpus = learn_lexicon(corpus, [factor], factoring, index)
             tokens = words_to_classes(corpus.tokens, lexicon, factor)
             ngram_counts = _estimate_and_write(tokens, order, staging / ARPA_FILE)
             lexicon.save(staging)

@@ -80,24 +80,32 @@ class LstmScorer:
         return parameter_count * words_and_ends / estimate_sharing(tokens)
 
     def score(self, table: Table) -> dict[str, Floats]:
-        """Return a column of log-probabilities for each output factor, and one of OOV counts."""
+        """Return a column of log-probabilities for each output factor, and one of OOV counts.
+
+        With an open vocabulary, `word` has the probability of each rare word's class, and `rare`
+        that of the word within it. Only words that training never saw then count as OOV.
+        """
         lexicon = self.model.lexicon
         tokens = lexicon.tokens_of(table)
         classes = lexicon.encode(tokens.words)
-        is_oov = classes["word"] == OTHER
-        oov_counts = group_sums(is_oov[tokens.ids], tokens.offsets)
+        is_oov = lexicon.counts(tokens.words) == 0 if lexicon.is_open else classes["word"] == OTHER
 
         on_gpu = wants_gpu(self.device, self.multiply_adds(tokens))
         walker = self._gpu_walker if on_gpu else self._cpu_walker
         log_probs = walker.log_probabilities(tokens, classes, self._retrieve_topics(table))
         columns = dict(zip(self.settings.architecture.outputs, log_probs.T, strict=True))
-        columns[OOV_COLUMN] = oov_counts
+        if lexicon.is_open:
+            rare_log_probs = lexicon.rare_log_probs(tokens.words)
+            columns["rare"] = group_sums(rare_log_probs[tokens.ids], tokens.offsets)
+        columns[OOV_COLUMN] = group_sums(is_oov[tokens.ids], tokens.offsets)
         return columns
 
     def words(self, table: Table) -> tuple[Tokens, Bools]:
         """Return the hypotheses as the model reads them, and which distinct words are OOV."""
         lexicon = self.model.lexicon
         tokens = lexicon.prepare_words(table)
+        if lexicon.is_open:
+            return tokens, lexicon.counts(tokens.words) == 0
         vocabulary = set(lexicon.rules.classes["word"])
         return tokens, np.array([word not in vocabulary for word in tokens.words], bool)
 

@@ -27,7 +27,7 @@ VALIDATION_BATCH_WORDS = {"cpu": 512, "cuda": 4096}
 
 
 class Prediction:
-    """The `TrainingTask` of a language model. It starts the output biases at the unigram model.
+    """The `TrainingTask` of a language model.
 
     Args:
         network: The network, already on its device.
@@ -35,6 +35,7 @@ class Prediction:
         lexicon: It gives each word's class under each factor.
         settings: The batch size, the softmax's samples and the weight of self-normalisation.
         topics: Returns the topic vectors of some rows, if the network takes them.
+        is_trained: Whether the network is. If not, its output biases start at the unigram model.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Prediction:
         lexicon: Lexicon,
         settings: Training,
         topics: Callable[[Ints], Floats] | None = None,
+        is_trained: bool = False,
     ) -> None:
         self.network = network
         self.tokens = corpus.tokens
@@ -67,7 +69,8 @@ class Prediction:
             )
             counts[BOUNDARY] = len(corpus.tokens)
             self.softmaxes[factor] = SampledSoftmax(counts, settings.samples, self.device)
-            _set_unigram_bias(layer, counts)
+            if not is_trained:
+                _set_unigram_bias(layer, counts)
 
     def batches(self, rng: np.random.Generator) -> Sequence[Ints]:
         """Return the rows of each batch of an epoch, shuffled by `rng`."""

@@ -8,6 +8,9 @@ from rescoring.options import NO_FLAG, Option, Settings
 
 BY_TEXT_SIZE = "by the text's size"
 SELF_NORMALISE = 0.1  # Devlin et al. 2014
+ADAPTING_EPOCHS = 2
+ADAPTING_DROPOUT = 0.1
+ADAPTING_RATE = 0.25  # of the learning rate
 
 
 class Training(Settings, frozen=True, kw_only=True):
@@ -29,7 +32,12 @@ class Training(Settings, frozen=True, kw_only=True):
         "adam"
     )
     learning_rate: Annotated[
-        float, Option("the peak learning rate", above=0, default_help="the preset's")
+        float,
+        Option(
+            "the peak learning rate; adapting a model takes a quarter of it",
+            above=0,
+            default_help="the preset's",
+        ),
     ] = 0.012
     warm_up: Annotated[
         float,
@@ -70,6 +78,18 @@ class Training(Settings, frozen=True, kw_only=True):
             dropout=min(0.3, 0.03 * (repeats - 1)) if self.dropout is None else self.dropout,
             weight_decay=0.015 * repeats if self.weight_decay is None else self.weight_decay,
             batch_words=self.batch_words or min(2048, max(64, words // 400)),
+        )
+
+    def for_adapting(self, words: int) -> "Training":
+        """These settings, for adapting a trained language model to a text of so many words.
+
+        A low rate and few passes keep it from forgetting what it knows.
+        """
+        return msgspec.structs.replace(
+            self,
+            epochs=self.epochs or min(ADAPTING_EPOCHS, max(1, round(4e6 / words))),
+            dropout=ADAPTING_DROPOUT if self.dropout is None else self.dropout,
+            learning_rate=self.learning_rate * ADAPTING_RATE,
         )
 
 

@@ -107,6 +107,8 @@ class Trainer:
                     self._save_checkpoint()
                     saved_at = time.monotonic()
                 bar.update()
+        if self.process_group.is_main and self.checkpoint_path.exists():
+            self._save_checkpoint()  # so that a later stage's interruption repeats none of this
         self.module.load_state_dict(self.best_weights)
         return self.position
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
@@ -99,23 +99,27 @@ class TextHandling(msgspec.Struct, frozen=True):
         """Return the text as the model reads it, tokenising it unless it is already `tokenised`."""
         tokens = tokens.rewritten(lambda word: [plain(word)])
         if not tokenised:
-            tokens = tokens.rewritten(self._tokenise_word)
+            tokens = tokens.rewritten(lambda word: _tokenise_word(word, self.language, self.penn))
         if self.lowercase:
             tokens = tokens.rewritten(lambda word: [word.lower()])
         return tokens
 
-    def _tokenise_word(self, word: str) -> list[str]:
-        """Run Moses's tokeniser on one word at a time, since a list has few distinct words."""
-        if word.isalpha():
-            return segmented(word, self.language)
-        word = word.replace("’", "'")
-        text = _moses_tokeniser(self.language).tokenize(word, escape=False, return_str=True)
-        if self.penn:
-            text = MOSES_NEGATION.sub(r"\1 n'\2", text)
-        words = []
-        for token in text.split():
-            words += segmented(token, self.language)
-        return words
+
+@lru_cache(1 << 19)  # a long text comes in blocks, which have most of the same words
+def _tokenise_word(word: str, language: str, penn: bool) -> list[str]:
+    """Run Moses's tokeniser on one word at a time, since a list has few distinct words."""
+    if word.isalpha():
+        return segmented(word, language)
+    if word[-1] == "," and word[:-1].isalpha() and word.isascii():  # the commonest other case
+        return [word[:-1], ","]
+    word = word.replace("’", "'")
+    text = _moses_tokeniser(language).tokenize(word, escape=False, return_str=True)
+    if penn:
+        text = MOSES_NEGATION.sub(r"\1 n'\2", text)
+    words = []
+    for token in text.split():
+        words += segmented(token, language)
+    return words
 
 
 def detokenised(tokens: Tokens, language: str) -> list[str]:

@@ -12,8 +12,9 @@ from rescoring.errors import InputError
 from rescoring.kernels.jit import count_ids, kernel
 from rescoring.text.tokens import Numbering
 from wiki.articles import Pages
-from wiki.categories.headwords import Headword, WordUsage, choose_headwords
-from wiki.categories.noise import HIDDEN_PARENTS, is_noise
+from wiki.categories.headwords import Headword, WordUsage, choose_headwords, one_word_titles
+from wiki.categories.noise import HIDDEN_PARENTS, is_disambiguation_category, is_noise
+from wiki.categories.senses import build_senses
 from wiki.dump.sql import SqlTables
 from wiki.markup.site import ARTICLE, CATEGORY
 from wiki.words import unify_script
@@ -22,13 +23,13 @@ MAX_REDIRECT_HOPS = 8
 
 
 def build_graph(pages: Pages, sql: SqlTables, language: str, folder: Path) -> None:
-    """Write the category graph, as categories.parquet and words.parquet.
+    """Write the category graph, as categories.parquet, words.parquet and senses.parquet.
 
     Args:
         pages: The cleaned pages.
         sql: The SQL tables that add to their categories. There may be none.
         language: The language of the pages.
-        folder: Where the two files go.
+        folder: Where the files go.
     """
     metadata = pages.read_metadata()
     namespaces = metadata["namespace"].to_numpy()
@@ -49,6 +50,9 @@ def build_graph(pages: Pages, sql: SqlTables, language: str, folder: Path) -> No
     is_hidden[_children_of_hidden_parents(link_rows, link_categories, described, names)] = True
     is_hidden[canonical[is_hidden]] = True
 
+    lists_senses = np.array([is_disambiguation_category(name) for name in names], bool)
+    listing_rows = link_rows[lists_senses[link_categories]]
+
     described[category_rows] = canonical[described[category_rows]]
     link_categories = canonical[link_categories]
     can_be_member = ~is_excluded & metadata["redirect"].is_null().to_numpy()
@@ -64,10 +68,18 @@ def build_graph(pages: Pages, sql: SqlTables, language: str, folder: Path) -> No
     is_article = namespaces == ARTICLE
     target_rows = _follow_redirects(metadata, is_article)
     target_rows[is_excluded[target_rows]] = -1
-    headwords = list(
-        choose_headwords(metadata, is_article, target_rows, WordUsage(pages, language), language)
-    )
-    _write_words(headwords, metadata, page_categories, folder)
+    target_rows[~is_article] = -1
+    usage = WordUsage(pages, language)
+    words = list(one_word_titles(metadata, target_rows, usage, language))
+    _write_words(list(choose_headwords(words, usage)), metadata, page_categories, folder)
+
+    # Without its template, a disambiguation page is still known by its category.
+    target_rows[np.isin(target_rows, listing_rows)] = -1
+    words = [word for word in words if target_rows[word.page] >= 0]
+    senses = build_senses(pages, metadata, target_rows, words, usage, language)
+    senses = senses.append_column("title", metadata["title"].take(senses["page"]))
+    senses = senses.append_column("categories", page_categories.take(senses["page"]))
+    pq.write_table(senses.drop_columns("page"), folder / "senses.parquet", compression="zstd")
 
 
 def _write_categories(

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,10 @@ import pyarrow.parquet as pq
 from rescoring.arrays import Bools, Ints, offsets_from_lengths
 from rescoring.kernels.jit import kernel
 from rescoring.storage.folders import StoredFolder
+from rescoring.text.tokens import Tokens
 from wiki.categories.labels import WordLabels, find_words
+from wiki.categories.linker import Linker, SenseLabels
+from wiki.categories.phrases import hash_phrase
 from wiki.index import PARTS
 from wiki.settings import LEAST_MIN_PAGES, Labelling
 
@@ -44,13 +48,15 @@ class Explanation:
 class CategoryGraph:
     """The category graph that is stored in the folder `path`.
 
-    Nodes are the categories, followed by the words. A word's parents are its article's categories.
+    Nodes are the categories, followed by the words and then the senses. Their parents
+    are their articles' categories.
 
     Attributes:
         language: The language of the words.
         labelling: How a word's label is chosen.
         words: A row for each word: its match key, its article's title and categories, and why it
             is refused a label, if it is.
+        senses: A row for each meaning of a word or phrase. See senses.py.
         names: Each category's name.
         sizes: Each category's number of pages.
         offsets: Node n's parents are `parents[offsets[n]:offsets[n + 1]]`.
@@ -63,12 +69,16 @@ class CategoryGraph:
         self.labelling = labelling
         categories = pq.ParquetFile(folder.file("categories.parquet")).read()
         self.words = pq.ParquetFile(folder.file("words.parquet")).read()
+        if "senses.parquet" in folder.manifest.files:
+            self.senses = pq.ParquetFile(folder.file("senses.parquet")).read()
+        else:
+            self.senses = _senses_of_words(self.words, language)
         self.names = categories["name"]
         self.sizes = categories["size"].to_numpy()
 
         is_accepted = self.words["refusal"].is_null()
         word_parents = pc.if_else(is_accepted, self.words["categories"], None)
-        parent_lists = (categories["parents"], word_parents)
+        parent_lists = (categories["parents"], word_parents, self.senses["categories"])
         lengths = [pc.list_value_length(lists).fill_null(0).to_numpy() for lists in parent_lists]
         self.offsets = offsets_from_lengths(np.concatenate(lengths))
         self.parents = np.concatenate([pc.list_flatten(lists).to_numpy() for lists in parent_lists])
@@ -96,22 +106,31 @@ class CategoryGraph:
 
     def word_labels(self, min_pages: int) -> WordLabels:
         """Return every word's label: its nearest category with more than `min_pages` pages."""
-        labels = self._label_nodes(min_pages)[0][len(self.sizes) :]
-        names = self.names.take(pa.array(labels, mask=labels < 0)).dictionary_encode()
+        labels = self._label_nodes(min_pages)[0][len(self.sizes) : self._first_sense]
+        names = self._names_of(labels)
         return WordLabels(pa.table({"key": self.words["key"], "label": names}), self.language)
 
-    def explain(self, words: Sequence[str], min_pages: int) -> list[Explanation]:
-        """Return how each word gets its label at the threshold `min_pages`, or why it gets none."""
-        labels, next_nodes = self._label_nodes(min_pages)
+    def explain(self, tokens: Tokens, min_pages: int, cased: bool) -> list[Explanation]:
+        """Return how each token gets its label at the threshold `min_pages`, or why it gets none.
 
-        def explain_word(word: str, row: int) -> Explanation:
-            if row < 0:
+        `cased` says whether capitals show which words are names.
+        """
+        labels, next_nodes = self._label_nodes(min_pages)
+        rows = find_words(tokens.words, self.words["key"], self.language).tolist()
+
+        @cache
+        def explain_word(word_id: int, sense: int) -> Explanation:
+            word = tokens.words[word_id]
+            if sense < 0 and rows[word_id] < 0:
                 return Explanation(word, reason="no article")
-            node = len(self.sizes) + row
-            article = self.words["title"][row].as_py()
+            if sense < 0:
+                article = self.words["title"][rows[word_id]].as_py()
+                refusal = self.words["refusal"][rows[word_id]].as_py()
+                return Explanation(word, article=article, reason=refusal or "not its sense here")
+            node = self._first_sense + sense
+            article = self.senses["title"][sense].as_py()
             if labels[node] < 0:
-                refusal = self.words["refusal"][row].as_py()
-                reason = refusal or f"no category of more than {min_pages} pages within reach"
+                reason = f"no category of more than {min_pages} pages within reach"
                 return Explanation(word, article=article, reason=reason)
             climb = []
             while node != labels[node]:
@@ -120,8 +139,21 @@ class CategoryGraph:
             label, _ = climb[-1]
             return Explanation(word, label=label, article=article, climb=tuple(climb))
 
-        rows = find_words(words, self.words["key"], self.language).tolist()
-        return [explain_word(word, row) for word, row in zip(words, rows, strict=True)]
+        senses = Linker(self.senses, self.language).link(tokens, cased=cased).spread()
+        return list(map(explain_word, tokens.ids.tolist(), senses.tolist()))
+
+    def sense_labels(self, min_pages: int) -> SenseLabels:
+        """Return every sense's label: its nearest category with more than `min_pages` pages."""
+        labels = self._label_nodes(min_pages)[0][self._first_sense :]
+        table = self.senses.drop_columns(["title", "categories"])
+        return SenseLabels(table.append_column("label", self._names_of(labels)), self.language)
+
+    @property
+    def _first_sense(self) -> int:
+        return len(self.sizes) + len(self.words)
+
+    def _names_of(self, labels: Ints) -> pa.ChunkedArray:
+        return self.names.take(pa.array(labels, mask=labels < 0)).dictionary_encode()
 
     def _label_nodes(self, min_pages: int) -> tuple[Ints, Ints]:
         is_large = self.sizes > min_pages
@@ -129,6 +161,21 @@ class CategoryGraph:
         return _propagate_labels(
             self.offsets, self.parents, is_large, priorities, self.labelling.max_climb
         )
+
+
+def _senses_of_words(words: pa.Table, language: str) -> pa.Table:
+    """Format 1 has one sense for each word, and none for phrases."""
+    words = words.filter(words["refusal"].is_null())
+    hashes = [hash_phrase(key, language) for key in words["key"].to_pylist()]
+    columns = {
+        "hash": pa.array(hashes, pa.int64()),
+        "prior": np.ones(len(words), np.float32),
+        "is_name": np.zeros(len(words), bool),
+        "cues": pa.repeat("", len(words)),
+        "title": words["title"],
+        "categories": words["categories"],
+    }
+    return pa.table(columns).sort_by("hash")
 
 
 @kernel

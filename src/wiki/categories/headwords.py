@@ -1,14 +1,14 @@
 """Which article, if any, a word means."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rescoring.arrays import Bools, Ints
+from rescoring.arrays import Ints
 from rescoring.text.normalisation import HAN
 from wiki.articles import Pages
 from wiki.dump.pages import headword
@@ -42,6 +42,25 @@ class Headword(NamedTuple):
     key: str
     page: int
     refusal: str | None
+
+
+class Candidate(NamedTuple):
+    """An article that a word could mean. The first three fields are those of a `Headword`."""
+
+    key: str
+    page: int
+    refusal: str | None
+    is_qualified: bool
+    is_redirect: bool
+    is_acronym: bool
+    is_name: bool
+    characters: int
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """The lowest is the word's usual meaning."""
+        is_refused = self.refusal is not None
+        return is_refused, self.is_qualified, self.is_redirect, self.is_acronym, -self.characters
 
 
 class WordUsage:
@@ -94,26 +113,20 @@ def _count_words_within_sentences(pages: Pages) -> Counter[str]:
     return totals
 
 
-def choose_headwords(
-    metadata: pa.Table, is_article: Bools, target_rows: Ints, usage: WordUsage, language: str
-) -> Iterator[Headword]:
-    """Choose one article for each word that is a title.
-
-    A plain title beats a redirect, which beats a qualified title; then the longest article wins.
+def one_word_titles(
+    metadata: pa.Table, target_rows: Ints, usage: WordUsage, language: str
+) -> Iterator[Candidate]:
+    """Judge each title that is one word.
 
     Args:
         metadata: A row for each page.
-        is_article: Which pages are in the article namespace.
         target_rows: The row of the article that each page leads to, or -1.
         usage: How the encyclopedia uses words.
         language: The language of the titles.
-
-    Yields:
-        A headword for each one-word title, and then for each function word that is not a title.
     """
     is_one_word = pc.match_substring_regex(metadata["title"], ONE_WORD_TITLE).to_numpy()
-    rows = np.flatnonzero(is_article & (target_rows >= 0) & is_one_word)
-    candidates = zip(
+    rows = np.flatnonzero((target_rows >= 0) & is_one_word)
+    titles = zip(
         rows,
         metadata["title"].take(rows).to_pylist(),
         metadata["lower_uses"].to_numpy()[rows].tolist(),
@@ -121,8 +134,7 @@ def choose_headwords(
         metadata["characters"].to_numpy()[target_rows[rows]].tolist(),
         strict=True,
     )
-    best: dict[str, tuple[tuple[bool, bool, bool, bool, int], Headword]] = {}
-    for row, title, lower_uses, name_uses, characters in candidates:
+    for row, title, lower_uses, name_uses, characters in titles:
         word = headword(title)
         key = match_key(word, language)
         letter_count = sum(map(str.isalpha, key))
@@ -132,22 +144,33 @@ def choose_headwords(
         is_redirect = page != row
         is_qualified = word != title
         is_acronym = word[1:] != word[1:].lower()
+        is_name = is_acronym or name_uses > lower_uses
 
         refusal = None
         if key in usage.possible_function_words and (
             is_qualified or not usage.is_topic_of(key, lower_uses + name_uses, characters)
         ):
             refusal = FUNCTION_WORD
-        elif (is_acronym or name_uses > lower_uses) and usage.is_mostly_lower(key):
+        elif is_name and usage.is_mostly_lower(key):
             refusal = NAME
         elif is_qualified and key in usage.everyday_words:
             refusal = SPECIAL_SENSE
+        yield Candidate(
+            key, page, refusal, is_qualified, is_redirect, is_acronym, is_name, characters
+        )
 
-        rank = (refusal is not None, is_qualified, is_redirect, is_acronym, -characters)
-        if key not in best or rank < best[key][0]:
-            best[key] = (rank, Headword(key, page, refusal))
-    for _, chosen in best.values():
-        yield chosen
+
+def choose_headwords(candidates: Iterable[Candidate], usage: WordUsage) -> Iterator[Headword]:
+    """Yield the article that each word means out of context, and then the function words.
+
+    A plain title beats a redirect, which beats a qualified title; then the longest article wins.
+    """
+    best: dict[str, Candidate] = {}
+    for word in candidates:
+        if word.key not in best or word.rank < best[word.key].rank:
+            best[word.key] = word
+    for word in best.values():
+        yield Headword(word.key, word.page, word.refusal)
     # These must not reach an article through their lemma either, as 'was' would through 'Be'.
     for key in sorted(usage.possible_function_words - best.keys()):
         yield Headword(key, page=-1, refusal=FUNCTION_WORD)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +15,8 @@ from wiki.editions import DOTTED_I_LANGUAGES, canonical_language, capitalise
 from wiki.words import match_key
 
 SIMPLEMMA_CODES = {"sr": "hbs", "hr": "hbs", "bs": "hbs", "sh": "hbs"}
-# Titles are nouns, and an English verb's lemma is often an unrelated one: led, Lead; based, Base.
-VERB_ENDINGS = {"en": ("ed", "ing")}
+# Titles are nouns, and an English verb's lemma is often an unrelated one: flew, Fly; led, Lead.
+PLURAL_ENDINGS = {"en": ("s", "men", "children", "feet", "teeth", "mice", "geese", "a", "i")}
 
 
 def find_words(words: Sequence[str], keys: pa.ChunkedArray, language: str) -> Ints:
@@ -32,7 +33,7 @@ def find_words(words: Sequence[str], keys: pa.ChunkedArray, language: str) -> In
     forms = [match_key(word, language) for word in words]
     rows = _find_in_any_case(forms, keys, language)
     missing = np.flatnonzero(rows < 0)
-    lemmas = _lemmatise([forms[i] for i in missing.tolist()], language)
+    lemmas = lemmatise([forms[i] for i in missing.tolist()], language)
     rows[missing] = _find_in_any_case(lemmas, keys, language)
     return rows
 
@@ -54,7 +55,7 @@ def _find_exactly(forms: list[str], keys: pa.ChunkedArray) -> Ints:
     return np.append(matching_rows, -1)[positions]  # position -1 picks the appended -1
 
 
-def _lemmatise(forms: list[str], language: str) -> list[str]:
+def lemmatise(forms: list[str], language: str) -> list[str]:
     """Return the match key of each form's lemma, or of the form if it has none."""
     from simplemma.strategies import DictionaryLookupStrategy
     from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
@@ -65,33 +66,22 @@ def _lemmatise(forms: list[str], language: str) -> list[str]:
         return forms
     # Its suffix rules would cut names down to unrelated titles, so only its dictionary is used.
     get_lemma = DictionaryLookupStrategy().get_lemma
-    verb_endings = VERB_ENDINGS.get(language, ())
+    plural_endings = PLURAL_ENDINGS.get(language, "")
     keys = []
     for form in forms:
         lemma = None
-        if form and not form.endswith(verb_endings):
+        if form and form.endswith(plural_endings):
             lemma = get_lemma(form, language)
         keys.append(match_key(lemma or form, language))
     return keys
 
 
 @dataclass(frozen=True)
-class WordLabels:
-    """The category label of every word that an index knows.
-
-    Attributes:
-        table: The columns `key`, a word's match key, and `label`. The label is null for a word
-            that has none and must not fall back on its lemma's.
-        language: The language of the words.
-    """
+class LabelTable:
+    """A `table` of labels for text in `language`, which a model can store."""
 
     table: pa.Table
     language: str
-
-    def lookup(self, words: Sequence[str]) -> list[str | None]:
-        """Return each word's label, or None for a word that has none."""
-        rows = find_words(words, self.table["key"], self.language)
-        return self.table["label"].take(pa.array(rows, mask=rows < 0)).to_pylist()
 
     def save(self, path: Path) -> None:
         """Write the labels and their language to the Parquet file `path`."""
@@ -99,7 +89,21 @@ class WordLabels:
         pq.write_table(table, path, compression="zstd")
 
     @classmethod
-    def load(cls, path: Path) -> "WordLabels":
+    def load(cls, path: Path) -> Self:
         """Return the labels that `save` wrote to `path`."""
         table = pq.ParquetFile(path).read()
         return cls(table, table.schema.metadata[b"language"].decode())
+
+
+@dataclass(frozen=True)
+class WordLabels(LabelTable):
+    """The category label of every word that an index knows, out of context.
+
+    The columns are `key`, a word's match key, and `label`. The label is null for a word that has
+    none and must not fall back on its lemma's.
+    """
+
+    def lookup(self, words: Sequence[str]) -> list[str | None]:
+        """Return each word's label, or None for a word that has none."""
+        rows = find_words(words, self.table["key"], self.language)
+        return self.table["label"].take(pa.array(rows, mask=rows < 0)).to_pylist()

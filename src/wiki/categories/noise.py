@@ -31,6 +31,12 @@ HIDDEN_PARENTS = (
 )
 
 
+def is_disambiguation_category(name: str) -> bool:
+    """Return whether a category's name shows that its pages only list a title's meanings."""
+    name = name.lower()
+    return bool(re.search(DISAMBIGUATION, name)) and not re.search(r"\blinks?\b|\barticles\b", name)
+
+
 def is_noise(name: str) -> bool:
     """Return whether a category's name shows it to be about upkeep, stubs, dates or the like."""
     return bool(NOISE.search(name.lower()))

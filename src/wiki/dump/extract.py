@@ -3,11 +3,14 @@
 import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
 from rescoring.runtime.cluster import cluster_map
 from rescoring.runtime.progress import progress
+from wiki.dump import dictd, wordnet
 from wiki.dump.json_lines import parse_json_lines
 from wiki.dump.mediawiki import read_site, xml_chunks
 from wiki.dump.pages import Page, write_shard
@@ -22,6 +25,9 @@ from wiki.markup.site import Site
 
 # Below this, starting processes takes longer than the work.
 MIN_BYTES_FOR_PROCESSES = 1 << 22
+# Each has list_files(path), which is empty unless the path is of its kind, and read_pages.
+DICTIONARY_FORMATS = (wordnet, dictd)
+DICTIONARY_CHUNK_PAGES = 40_000
 
 
 class Chunk(Protocol):
@@ -31,8 +37,24 @@ class Chunk(Protocol):
         """Yield the chunk's cleaned pages."""
 
 
+@dataclass(frozen=True)
+class _ParsedChunk:
+    """Some of a dictionary's pages. Its entries refer to each other, so it is parsed whole."""
+
+    parsed: list[Page]
+
+    def pages(self) -> Iterator[Page]:
+        return iter(self.parsed)
+
+
+def _dictionary_files(path: Path) -> list[Path]:
+    return [file for format in DICTIONARY_FORMATS for file in format.list_files(path)]
+
+
 def _is_xml(path: Path) -> bool:
-    return not path.is_dir() and not has_json_name(path) and not detect_parser(path)
+    if path.is_dir() or _dictionary_files(path):
+        return False
+    return not has_json_name(path) and not detect_parser(path)
 
 
 def site_of(dumps: Sequence[Path], language: str | None) -> Site:
@@ -45,8 +67,8 @@ def site_of(dumps: Sequence[Path], language: str | None) -> Site:
 
 
 def list_dump_files(dump: Path) -> list[Path]:
-    """Return the files that a dump is read from: a folder's article files, or the file itself."""
-    return list_article_files(dump) if dump.is_dir() else [dump]
+    """Return the files that a dump is read from: a dictionary's, a folder's, or the dump itself."""
+    return _dictionary_files(dump) or (list_article_files(dump) if dump.is_dir() else [dump])
 
 
 def extract(dumps: Sequence[Path], site: Site, folder: Path) -> None:
@@ -79,6 +101,8 @@ def _dump_size(dump: Path) -> int:
 
 def _split_dump(dump: Path, site: Site) -> Iterator[tuple[Chunk, int]]:
     """Return an iterator over the dump's chunks, each with the bytes read by then."""
+    if _dictionary_files(dump):
+        return _split_dictionary(dump, site)
     if _is_xml(dump):
         return xml_chunks(dump, site)
     if dump.is_dir():
@@ -86,6 +110,13 @@ def _split_dump(dump: Path, site: Site) -> Iterator[tuple[Chunk, int]]:
     if has_json_name(dump):
         return split_article_file(dump, site, parse_json_lines)
     return split_article_file(dump, site, detect_parser(dump) or parse_json_lines)
+
+
+def _split_dictionary(dump: Path, site: Site) -> Iterator[tuple[Chunk, int]]:
+    for format in DICTIONARY_FORMATS:
+        pages = format.read_pages(dump, site)
+        while parsed := list(islice(pages, DICTIONARY_CHUNK_PAGES)):
+            yield _ParsedChunk(parsed), _dump_size(dump)
 
 
 def _write_chunk(folder: Path, job: tuple[Chunk, str]) -> None:

@@ -21,6 +21,7 @@ CHUNK_BYTES = 1 << 22
 HEADER_BYTES = 1 << 16
 MAX_PAGE_BYTES = 1 << 28
 XML_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+LINK = re.compile(r"\[\[([^\[\]:#\n]{1,120}+)\]\]")  # to an article, and not to a part of one
 PAGE_START = b"<page>"
 PAGE_END = b"</page>"
 DUMP_END = b"</mediawiki>"
@@ -82,7 +83,7 @@ def _element_to_page(element: Any, site: Site) -> Page | None:
         return Page(title, categories=categories, id=page_id, namespace=CATEGORY, excluded=hidden)
     if is_disambiguation(title, source):
         return Page(title, id=page_id, excluded=True)
-    return Page(title, text, categories, id=page_id)
+    return Page(title, text, categories, id=page_id, links="\n".join(LINK.findall(source)))
 
 
 def _element_text(element: Any) -> str:
@@ -138,7 +139,7 @@ def read_site(path: Path, language: str | None) -> Site:
     if b"<mediawiki" not in header:
         raise InputError(
             f"{path}: not a MediaWiki XML dump; give a pages-articles dump, JSON Lines, "
-            "wikiextractor's output or a folder of text files"
+            "wikiextractor's output, a dictionary or a folder of text files"
         )
     root = _parse_xml(header + DUMP_END, path, first_line=1)
     namespaces = {}

@@ -24,6 +24,7 @@ class Page(NamedTuple):
         redirect: The title that it redirects to, or "" if that is in a namespace that is not
             followed. It is None for a page that is no redirect.
         excluded: Whether it is a disambiguation page or a hidden category.
+        links: Its links to articles, a line for each, as `Target` or `Target|anchor`.
     """
 
     title: str
@@ -33,6 +34,7 @@ class Page(NamedTuple):
     namespace: int = ARTICLE
     redirect: str | None = None
     excluded: bool = False
+    links: str = ""
 
 
 SCHEMA = pa.schema(
@@ -44,6 +46,7 @@ SCHEMA = pa.schema(
         "namespace": pa.int8(),
         "redirect": pa.large_string(),
         "excluded": pa.bool_(),
+        "links": pa.large_string(),
         # Later steps judge a title by these, so that they need no article's text.
         "characters": pa.int32(),
         "lower_uses": pa.int32(),

@@ -7,7 +7,6 @@ is scanned a few times, each time for a range of first words, and the trie is wr
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -125,7 +124,7 @@ def _gather_uses(text: Ints, is_kept: Bools, first: int, starts: Ints) -> tuple[
     w0 = w1 = w2 = w3 = w4 = np.int64(BOUNDARY)
     seen = 0
     for position in range(len(text) + 3):  # three more, for the last words to become w1
-        word = np.int64(text[position]) if position < len(text) else BOUNDARY
+        word = np.int64(text[position]) if position < len(text) else np.int64(BOUNDARY)
         if not is_kept[word]:
             continue
         w0, w1, w2, w3, w4 = w1, w2, w3, w4, word
@@ -147,9 +146,9 @@ def _estimate(uses: Uses) -> tuple[list[Level], list[Bytes]]:
             uses.following[start:end].sort()
             uses.surrounding[start:end].sort()
     most_nodes = uses.offsets[-1] - uses.offsets[0]
-    zeros = partial(np.zeros, dtype=np.uint32)  # pages that stay untouched take no memory
     sizes = [len(uses.offsets) - 1, most_nodes, most_nodes, most_nodes]
-    levels = [Level(zeros(size), zeros(size), zeros(size), zeros(size)) for size in sizes]
+    # Pages that stay untouched take no memory.
+    levels = [Level(*(np.zeros(size, np.uint32) for _ in Level._fields)) for size in sizes]
     sizes[1:] = _count_nodes(uses, *levels)
     levels = [Level(*(a[:size] for a in level)) for level, size in zip(levels, sizes, strict=True)]
     levels[3] = levels[3]._replace(adjusted_counts=levels[3].counts)
@@ -224,14 +223,16 @@ def _smooth(
     end = 0
     for context in range(len(child_counts)):
         start = end
-        end = start + np.int64(child_counts[context])
+        end = start + child_counts[context]
         total = 0.0
         discounted = 0.0
         for child in range(start, end):
             total += children.adjusted_counts[child]
             discounted += discounts[min(3, children.adjusted_counts[child])]
         if total:
-            context_values[context, BACKOFF] = min(255, 0.5 - np.log(discounted / total) / PROB_STEP)
+            context_values[context, BACKOFF] = min(
+                255, 0.5 - np.log(discounted / total) / PROB_STEP
+            )
         for child in range(start, end):
             count = children.adjusted_counts[child]
             prob = (count - discounts[min(3, count)]) / total

@@ -19,7 +19,7 @@ TOKEN = regex.compile(
     regex.VERSION1,
 )
 # What matters about a number is its shape.
-SAME_CHARACTERS = str.maketrans("123456789‘ʼ“”„«»–—", "000000000''\"\"\"\"\"--")
+SAME_CHARACTERS = str.maketrans("123456789‘ʼ“”„«»–—", '000000000\'\'"""""--')
 PENN_NEGATION = re.compile(r" (?=n(?:'|&apos;)t\b)", re.IGNORECASE)
 
 

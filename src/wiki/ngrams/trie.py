@@ -3,7 +3,7 @@
 A node's children are sorted by word. Each node has three bytes, which are quantised logarithms.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,8 +63,9 @@ def find_child(children: Ints, words: Ints, parent: int, word: int) -> int:
     if parent < 0:
         return -1
     # Large files are checked only by size, so a damaged offset must not lead outside them.
-    low = np.int64(children[parent])
-    size = min(np.int64(children[parent + 1]), len(words)) - low
+    low: Any = np.int64(children[parent])
+    high: Any = np.int64(children[parent + 1])
+    size = min(high, len(words)) - low
     if size <= 0:
         return -1
     while size > 1:
@@ -97,7 +98,7 @@ def score_ngrams(trie: Trie, index_ids: Ints, ids: Ints, offsets: Ints, scores: 
         for position in range(offsets[sentence], end + 1):
             word = BOUNDARY
             if position < end:
-                word = np.int64(index_ids[np.uint32(ids[np.uint64(position)])])
+                word = int(index_ids[np.uint32(ids[np.uint64(position)])])
             # The longest known context implies the shorter ones.
             context = 3 * node1
             context = 3 * node2 + 1 if node2 >= 0 else context
@@ -134,7 +135,7 @@ def _step(
     next_nodes[slot, 0] = bigram
     next_nodes[slot, 1] = trigram
 
-    prob = np.float64(trie.probs1[word])
+    prob = float(trie.probs1[word])
     prob = _interpolate(prob, probs, trie.values1, node1, trie.values2, bigram)
     prob = _interpolate(prob, probs, trie.values2, node2, trie.values3, trigram)
     prob = _interpolate(prob, probs, trie.values3, node3, trie.values4, fourgram)

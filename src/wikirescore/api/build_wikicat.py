@@ -25,7 +25,7 @@ def build_index(
 
     Args:
         path: The index's folder. An index of other dumps there is kept beside the new one.
-        dumps: XML dumps, JSON Lines or folders of text files. An existing index needs none.
+        dumps: XML dumps, JSON Lines, dictionaries or folders of text. An index needs none again.
         sql: The dump's categorylinks, linktarget and page_props tables.
         topics: The topic spaces to have. By default tfidf and lsa; without dumps, no new ones.
         labelling: How words get their labels. By default, as the existing index does.

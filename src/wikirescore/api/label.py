@@ -1,11 +1,12 @@
 """What an index makes of a text."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
 
 from rescoring.storage.files import AnyPath
-from rescoring.text.conventions import is_tokenised
+from rescoring.text.conventions import is_cased, is_tokenised
 from rescoring.text.normalisation import TextHandling
 from rescoring.text.subwords import merge_subwords
 from rescoring.text.tokens import Tokens
@@ -57,22 +58,20 @@ def label(
     tokens = merge_subwords(Tokens.from_lines(as_list(sentences)))
     tokens = TextHandling(index.language).apply(tokens, is_tokenised(tokens))
     min_pages = index.graph.min_pages(tokens.words)
-    explanations = index.graph.explain(tokens.words, min_pages)
-    counts = tokens.word_counts()
-    by_frequency = (-counts).argsort(kind="stable").tolist()
-    labelled = [word for word in by_frequency if explanations[word].label]
+    explanations = index.graph.explain(tokens, min_pages, is_cased(tokens))
+    labelled = Counter(word for word in explanations if word.label)
 
     labelled_sentences = []
     if len(tokens) and not summary_only:
         for number, articles in enumerate(_nearest_articles(index, tokens, retrieval, device)):
-            words = tokens.ids[tokens.offsets[number] : tokens.offsets[number + 1]]
-            labelled_sentences.append(LabelledSentence([explanations[w] for w in words], articles))
+            words = explanations[tokens.offsets[number] : tokens.offsets[number + 1]]
+            labelled_sentences.append(LabelledSentence(words, articles))
     return Labelled(
         min_pages=min_pages,
-        classes=len({explanations[word].label for word in labelled}),
-        coverage=float(counts[labelled].sum() / max(1, counts.sum())),
-        distinct_coverage=len(labelled) / max(1, len(counts)),
-        commonest=[explanations[word] for word in labelled],
+        classes=len({word.label for word in labelled}),
+        coverage=labelled.total() / max(1, len(explanations)),
+        distinct_coverage=len({word.word for word in labelled}) / max(1, len(tokens.words)),
+        commonest=[word for word, _ in labelled.most_common()],
         sentences=labelled_sentences,
     )
 

@@ -1,6 +1,7 @@
 """The `label` command."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec.structs import replace
@@ -62,10 +63,18 @@ def _climb(word: "Explanation") -> str:
     return f"{path}: no label, {word.reason}" if word.reason else path
 
 
+def _phrase_rows(words: "list[Explanation]") -> Iterator[tuple[str, str]]:
+    """The words of one name share a row."""
+    for climb, phrase in groupby(words, _climb):
+        members = list(phrase)
+        if members[0].article:
+            yield " ".join(word.word for word in members), climb
+
+
 def _label_lines(labelled: "Labelled") -> Iterator[str]:
     for sentence in labelled.sentences:
         yield " ".join(word.word for word in sentence.words)
-        rows = [(word.word, _climb(word)) for word in dict.fromkeys(sentence.words) if word.article]
+        rows = list(dict.fromkeys(_phrase_rows(sentence.words)))
         if sentence.articles:
             nearest = "; ".join(f"{title} {score:.2f}" for title, score in sentence.articles)
             rows.append(("(nearest)", nearest))

@@ -34,7 +34,7 @@ BUILD_SECTIONS: dict[str, type[BuildOptions]] = {
     "train-ngram": NgramOptions,
     "nmt": NmtOptions,
 }
-KEYS_THAT_TAKE_AN_INDEX = ("wiki", "text")
+KEYS_THAT_TAKE_A_NAME = ("wiki", "text", "init")
 # How the lists are read and judged is the same for all systems. A model's language is its own.
 LIST_KEYS = {"nbest", "ref", "metric", *flags_by_key(ListInputs), *flags_by_key(Matching)}
 LIST_KEYS -= set(flags_by_key(Scoring))
@@ -126,7 +126,7 @@ class Planner:
 
     def _seeded_steps(self, section: str, name: str, keys: Keys) -> list[BuildStep]:
         where = self._where(f"{section}.{name}")
-        for key in KEYS_THAT_TAKE_AN_INDEX:
+        for key in KEYS_THAT_TAKE_A_NAME:
             if key in keys:
                 keys[key] = self._resolve(keys[key], run=0)
         seeds = items_of(keys.pop("seeds", None))

@@ -39,7 +39,8 @@ class Scoring(Settings, frozen=True, kw_only=True):
         ),
     ] = None
     unrelated: Annotated[
-        bool, Option("the sentences are no talk or document, so an index takes no context from them")
+        bool,
+        Option("the sentences are no talk or document, so an index takes no context from them"),
     ] = False
     prompt: Annotated[
         str, Option("what an hf: model reads first, such as T5's task", metavar="TEXT")

@@ -2,8 +2,22 @@
 
 from pathlib import Path
 
+from lm.settings import PRETRAINING_WORDS
 from rescoring.storage.files import AnyPath, open_input
 from wiki.index import Index
+
+# A smaller encyclopedia has too little text to learn from, and is used for its categories.
+MIN_PRETRAINING_CHARACTERS = 5_000_000
+
+
+def default_pretraining(text: AnyPath, wiki: AnyPath | None) -> int:
+    """How many words of the index's articles a model of this text first learns from."""
+    if wiki is None or Path(text).is_dir():
+        return 0
+    from wiki.articles import Pages
+
+    characters = Pages(Index(wiki).path / "pages").character_count()
+    return PRETRAINING_WORDS if characters >= MIN_PRETRAINING_CHARACTERS else 0
 
 
 def default_factors(text: AnyPath, wiki: AnyPath | None) -> tuple[str, ...]:

@@ -16,7 +16,8 @@ class IndexOptions(Settings, frozen=True, kw_only=True):
     dump: Annotated[
         tuple[str, ...],
         Option(
-            "XML dumps (plain or compressed), JSON Lines, or folders of text files",
+            "XML dumps (plain or compressed), JSON Lines, folders of text files, WordNet's "
+            "folder, or dictd files",
             is_file=True,
             many=True,
         ),
