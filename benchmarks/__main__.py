@@ -14,12 +14,10 @@ def models(data, work):
         "index",
         wikirescore("build-wikicat", work / "index", "--dump", data / "wiki/en-sample.xml.bz2"),
     )
-    shuffle = ("categories", data, "--shuffle", work / "index", work / "shuffled-index")
-    yield "shuffled-index", benchmark(*shuffle)
+    categories = ("--wiki", work / "index", "--factors", "word,category")
     for name, options in {
-        "news": (news, "--wiki", work / "index"),
-        "news-normalised": (news, "--wiki", work / "index", "--self-normalise"),
-        "news-shuffled": (news, "--wiki", work / "shuffled-index"),
+        "news": (news, *categories),
+        "news-normalised": (news, *categories, "--self-normalise"),
         "swahili": (swahili,),
         "swahili-normalised": (swahili, "--self-normalise"),
     }.items():
@@ -41,8 +39,10 @@ def benchmarks(options):
         return (f"--{name}", getattr(options, name)) if getattr(options, name) else ()
 
     yield from ((name, data, "--work", work) for name in ("recipes", "nmt_grid"))
-    made = work / "wikipedia-results/made"
-    yield "coverage", data, made / "coarse-category", made / "category.1", made / "fine-category"
+    yield from ((name, data, "--work", work) for name in ("index_size", "ngram_scale"))
+    if options.build_binary:
+        larger = ("--also", work / "size-more", work / "ten-times")
+        yield "index_scoring", data, options.build_binary, "--work", work, *larger
     yield "nmt_speed", data, "--work", work, *peer("joey")
     for name, model in (("fr-en-news", "news"), ("en-sw-moses", "swahili"), ("million", "swahili")):
         if name != "million":
@@ -58,7 +58,6 @@ def benchmarks(options):
             work / f"{model}-normalised",
             *peer("lmplz"),
         )
-    yield "categories", data, work / "news", work / "news-shuffled"
     yield "search", data, work / "index"
     if options.moses:
         yield "tuning_speed", data, options.moses, work / "swahili"
@@ -80,6 +79,7 @@ def main():
     arguments.add_argument("--work", type=Path, default=Path("work"), help="for models and figures")
     arguments.add_argument("--moses", help="a Moses folder, with bin/ and scripts/")
     arguments.add_argument("--lmplz", help="KenLM's program")
+    arguments.add_argument("--build-binary", help="KenLM's program")
     arguments.add_argument("--joey", help="the python of an environment that has JoeyNMT 2.3")
     arguments.add_argument("--only", nargs="+", help="the benchmarks to run")
     options = arguments.parse_args()

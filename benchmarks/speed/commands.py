@@ -32,7 +32,7 @@ TINY = "nmt.PRESETS['tiny']"
 STEPS = [
     ("build-wikicat index --dump wiki.jsonl --lang fr", "wr.build_index('index', 'wiki.jsonl', language='fr')", "index"),
     ("label index ref", "wr.label('index', open('ref').readlines())", ""),
-    ("train-lm text --wiki index --epochs 1 --out lm", "wr.train_lm('text', 'lm', wiki='index', training=wr.Training(epochs=1))", "lm"),
+    ("train-lm text --wiki index --pretrain 0 --epochs 1 --out lm", "wr.train_lm('text', 'lm', wiki='index', pretrain=0, training=wr.Training(epochs=1))", "lm"),
     ("train-ngram text --out arpa", "wr.train_ngram('text', 'arpa')", ""),
     ("check list --ref ref --model lm", "wr.check('list', 'ref', 'lm')", ""),
     ("score list --model lm --out scored", "wr.write_nbest(wr.score('list', 'lm'), 'scored')", "cache"),

@@ -88,7 +88,7 @@ class Race:
 
     def __init__(self, corpus, sentences, device, epochs=None):
         self.corpus, self.sentences, self.device = corpus, sentences, device
-        self.lexicon = learn_lexicon(corpus, ["word"], Factoring(), None)
+        self.lexicon, _ = learn_lexicon(corpus, ["word"], Factoring(), None)
         self.settings = Training(epochs=epochs).for_text(int(corpus.tokens.offsets[sentences]))
         self.ours = {}
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gensim.test.utils import datapath
 
+from wiki.articles import Pages
 from wikirescore.commands.demo import EXCERPT
 
 
@@ -29,3 +30,10 @@ def write_repeated(sources, path, copies):
             )
         file.write(b"</mediawiki>\n")
     return path
+
+
+def articles_of(index):
+    """Each stored article's title and text, as JSON Lines would have them."""
+    pages = Pages(index.path / "pages")
+    for shard in pages.shards:
+        yield from (row for row in pages.read(shard, ["title", "text"]).to_pylist() if row["text"])

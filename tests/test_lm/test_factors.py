@@ -16,7 +16,7 @@ def lexicon_of(lines, factors, index=None, **factoring):
     settings = Factoring(**factoring)
     return learn_lexicon(
         Corpus.read(write("text", lines), settings, Path("ids")), factors, settings, index
-    )
+    )[0]
 
 
 def test_clusters_recover_planted_classes():
