@@ -11,6 +11,7 @@ from lm.articles import articles_like
 from lm.corpus import Corpus
 from lm.model import Model
 from lm.training.adaptation import extend_model
+from rescoring.neural.trainer import Trainer
 from tests.helpers import page, same_weights, table_of_texts, write
 from tests.test_wiki.helpers import build_test_index
 
@@ -113,8 +114,6 @@ def test_an_interrupted_adaptation_resumes_without_pretraining_again(monkeypatch
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr("lm.training.train.extend_model", lambda *_: 1 / 0)
         wr.train_lm("text", "lm", **options)
-
-    from rescoring.neural.trainer import Trainer
 
     steps, step = itertools.count(), Trainer._step
     monkeypatch.setattr(Trainer, "_step", lambda *given: (next(steps), step(*given)))

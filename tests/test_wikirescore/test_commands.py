@@ -219,8 +219,8 @@ def test_check(here, command):
         ("tune dev.nbest --ref text", "text:41: 1500 lines, but dev.nbest has 40"),
         ("tune dev.nbest --ref dev.ref --model nowhere", "nowhere: no such model"),
         (
-            "tune dev.nbest --ref dev.ref --model index",
-            "'wikirescore index', not a wikirescore language model",
+            "tune dev.nbest --ref dev.ref --model index/pages",
+            "index part: pages', not a wikirescore language model",
         ),
         ("tune dev.nbest --ref dev.ref --out dev.ref", "would replace dev.ref"),
         ("tune dev.nbest --ref dev.ref --model lm --out lm/manifest.json", "part of lm"),
@@ -328,7 +328,7 @@ def test_a_killed_run_leaves_the_earlier_model(here, command, how):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        assert "words in" in process.stderr.readline()
+        assert "words; " in process.stderr.readline()
         time.sleep(0.5)
         process.send_signal(how)
         assert "Traceback" not in process.stderr.read()

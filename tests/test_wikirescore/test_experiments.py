@@ -165,7 +165,7 @@ def test_the_shipped_files_are_sound(path):
             if isinstance(value, dict):
                 touch(value)
             for name in value if isinstance(value, list) else [value]:
-                if isinstance(name, str) and "." in name and ":" not in name:
+                if isinstance(name, str) and ("." in name or "/" in name) and ":" not in name:
                     Path(name).parent.mkdir(parents=True, exist_ok=True)
                     Path(name).touch()
 

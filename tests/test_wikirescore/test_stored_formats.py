@@ -38,9 +38,9 @@ def test_the_index(folder, space, device):
     )
 
 
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("model", ["transformer", "rnn"])
-def test_translation_models(folder, model, device):
+def test_translation_models(model, device):
+    folder = FOLDERS[0]  # their format has not changed since
     table = score(read_nbest(folder / "list", source=folder / "source"), folder / model)
     assert table.column("NMT0.text").tolist() == pytest.approx(
         expected(folder)[model], abs=device.tolerance

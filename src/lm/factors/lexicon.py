@@ -99,7 +99,7 @@ class Lexicon:
         return RESERVED_CLASSES + len(self.rules.classes[factor])
 
     def tokens_of(self, table: Table) -> Tokens:
-        """Return the table's hypotheses, preprocessed, tagged and linked as the training text was."""
+        """Return the hypotheses, preprocessed, tagged and linked as the training text was."""
         return self.link(self._tagged_tokens(table), table.offsets)
 
     def link(self, tokens: Tokens, groups: Ints | None = None) -> Tokens:
@@ -166,7 +166,7 @@ class Lexicon:
             pairs = zip(words, labels["category"], strict=True)
             labels["word"] = [class_of(word, category, classes) for word, category in pairs]
         if self.sense_labels:
-            labels["category"] = [category_of(token) for token in tokens]
+            labels["category"] = list(map(category_of, tokens, labels["category"]))
         if "pos" in labels and self.word_labels and self.rules.categories_on == "nouns":
             labels["category"] = self._keep_noun_categories(labels["category"], labels["pos"])
         return labels

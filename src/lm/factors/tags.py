@@ -34,9 +34,10 @@ def tag_of(token: str) -> str | None:
     return f"{token}\t".split("\t")[1] or None
 
 
-def category_of(token: str) -> str | None:
-    """Return the category that linking gave the token, or None if it gave none."""
-    return f"{token}\t\t".split("\t")[2] or None
+def category_of(token: str, out_of_context: str | None = None) -> str | None:
+    """Return the category, if any, that linking gave the token; or else `out_of_context`."""
+    fields = token.split("\t")
+    return (fields[2] or None) if len(fields) == 3 else out_of_context
 
 
 def with_category(token: str, category: str) -> str:
