@@ -20,6 +20,8 @@ MIN_WORDS_FOR_RANKS = 100_000
 FUNCTION_WORD_RANK = 30  # any word this frequent is a function word
 STOP_WORD_RANK = 200  # and so is a word this frequent that is on the stop list
 EVERYDAY_RANK = 1_500
+MIN_USES_TO_JUDGE = 50
+MIN_FINAL_FRACTION = 0.05
 
 # A word, perhaps with a qualifier in brackets.
 ONE_WORD_TITLE = r"^[^ ]+( ?\([^()]*\))?$"
@@ -91,12 +93,28 @@ class WordUsage:
         capitalised_count = self.counts[key.title()] + self.counts[key.upper()]
         return self.counts[key] > 1 + 2 * capitalised_count
 
+    def ends_phrases(self, key: str) -> bool:
+        """Return whether a mark follows the word as often as one follows a noun, or it is rare.
+
+        Adjectives such as 'major' and 'technical' seldom end a phrase.
+        """
+        final_uses = self.counts[f"{key},"] + self.counts[f"{key}."]
+        uses = self.counts[key] + final_uses
+        return uses < MIN_USES_TO_JUDGE or final_uses >= MIN_FINAL_FRACTION * uses
+
+    def is_count_noun(self, key: str) -> bool:
+        """Return whether a frequent word ends phrases and has a plural in -s, as 'year' does."""
+        plural_uses = self.counts[f"{key}s"]
+        is_frequent = plural_uses >= max(MIN_USES_TO_JUDGE, self.counts[key] / 10)
+        return is_frequent and len(key) > 2 and self.ends_phrases(key)
+
     def is_topic_of(self, key: str, uses: int, characters: int) -> bool:
         """Return whether an article of so many `characters`, with so many `uses`, dwells on `key`.
 
         This is asked because stop lists also hold nouns such as 'world'.
         """
-        if key in self.function_words or len(key) <= 3 or uses < 3:
+        is_suspect = key in self.function_words or len(key) <= 3
+        if uses < 3 or (is_suspect and not self.is_count_noun(key)):
             return False
         usual_rate = (self.counts[key] + self.counts[key.title()]) / max(1, self.characters)
         return uses / characters > 10 * usual_rate

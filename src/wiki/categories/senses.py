@@ -20,6 +20,7 @@ from rescoring.text.tokens import Tokens
 from wiki.articles import Pages
 from wiki.categories.headwords import (
     FUNCTION_WORD,
+    MIN_USES_TO_JUDGE,
     NAME,
     SAMPLE_BYTES,
     SPECIAL_SENSE,
@@ -34,7 +35,9 @@ from wiki.words import match_key
 PLAIN_TITLE = 2.5
 REDIRECT = 2.0
 QUALIFIED_TITLE = 0.5
+NEEDS_A_CUE = -0.5  # a common word that is mostly an adjective, or whose title has a qualifier
 DOUBTFUL = {SPECIAL_SENSE: -1.5, NAME: -2.5}  # by why the word alone is refused
+UNATTESTED_NAME = -2.0  # of everyday words, unless the articles write it with capitals
 ANCHOR = 3.0  # if all the links with this anchor lead to the article
 SURNAME = 0.7  # if every use of the word is in this full name
 MIN_UNACCENTED_LETTERS = 6  # a shorter word without its accents is often another word
@@ -78,7 +81,7 @@ def build_senses(
         language: The language of the pages.
     """
     lengths = metadata["characters"].to_numpy()
-    senses = _to_array(_word_senses(words, language))
+    senses = _to_array(_word_senses(words, usage, language))
     phrases = _to_array(_phrase_senses(metadata, target_rows, usage, language))
     anchors = _count_anchors(pages, metadata, target_rows, language)
     anchor_hashes = np.fromiter(anchors, np.int64, len(anchors))
@@ -87,7 +90,8 @@ def build_senses(
     lower_uses, capital_uses = uses[:, : len(phrases)]
     # "The Police" and "Last Year" are titles, but seldom what those words mean.
     phrases["prior"][phrases["is_name"] & (lower_uses > capital_uses)] = DOUBTFUL[NAME]
-    phrases["prior"][phrases["is_name"] & (capital_uses > 1 + lower_uses)] = PLAIN_TITLE
+    is_attested = (capital_uses > 1 + lower_uses) & (phrases["prior"] == UNATTESTED_NAME)
+    phrases["prior"][is_attested] = PLAIN_TITLE
     surnames = _to_array(_surname_senses(phrases, capital_uses, metadata, usage, language))
     titles = np.concatenate([senses["hash"], phrases["hash"]])
     is_title = np.isin(anchor_hashes, titles)
@@ -125,10 +129,13 @@ def _spellings(
             yield Sense(hash_phrase(bare, language), page, prior - 1, is_name)
 
 
-def _word_senses(words: Iterable[Candidate], language: str) -> Iterator[Sense]:
+def _word_senses(words: Iterable[Candidate], usage: WordUsage, language: str) -> Iterator[Sense]:
     for word in words:
         if word.refusal != FUNCTION_WORD:
             prior = _title_prior(word.is_qualified, word.is_redirect)
+            is_common = usage.counts[word.key] >= MIN_USES_TO_JUDGE
+            if is_common and (word.is_qualified or not usage.ends_phrases(word.key)):
+                prior = NEEDS_A_CUE
             prior = DOUBTFUL.get(word.refusal or "", prior)
             yield from _spellings(word.key, word.page, prior, word.is_name, language)
 
@@ -148,8 +155,10 @@ def _phrase_senses(
         is_name = words[-1][0].isupper() and len(words[-1]) > 1
         prior = _title_prior(phrase != title, target_rows[row] != row)
         has_function_word = not usage.function_words.isdisjoint([keys[0], keys[-1]])
-        if has_function_word or (is_name and all(map(usage.is_mostly_lower, keys))):
+        if has_function_word:
             prior = DOUBTFUL[NAME]
+        elif is_name and all(map(usage.is_mostly_lower, keys)):
+            prior = UNATTESTED_NAME
         yield from _spellings(phrase, target_rows[row], prior, is_name, language)
 
 
