@@ -15,7 +15,7 @@ from rescoring.arrays import Ints, blocks, offsets_from_lengths
 from rescoring.errors import InputError
 from rescoring.runtime.progress import progress
 from rescoring.storage.files import AnyPath, read_utf8_blocks
-from rescoring.text.conventions import Conventions, is_tokenised
+from rescoring.text.conventions import SAMPLE_TOKENS, Conventions, is_tokenised
 from rescoring.text.normalisation import TextHandling
 from rescoring.text.subwords import has_factors, merge_subwords
 from rescoring.text.tokens import Numbering, Tokens
@@ -119,6 +119,19 @@ class Corpus:
             sentences.ids[:] = vocabulary.ids(new.words)[new.ids]
         tokens = replace(self.tokens, words=list(vocabulary))
         return replace(self, tokens=tokens, counts=tokens.word_counts())
+
+    def lowered_if_in_capitals(self) -> "Corpus":
+        """Return the corpus in lower case if it is in capitals, which no other text matches."""
+        sample = self.sample(SAMPLE_TOKENS).rewritten(lambda token: [word_of(token)])
+        if Conventions.of(sample).case != "upper":
+            return self
+
+        def lower(token: str) -> list[str]:
+            word = word_of(token)
+            return [word.lower() + token[len(word) :]]
+
+        corpus = self.relabelled(lambda tokens: tokens.rewritten(lower))
+        return replace(corpus, text=msgspec.structs.replace(self.text, lowercase=True))
 
     def sample(self, max_words: int) -> Tokens:
         """Return evenly spaced sentences that hold at most about `max_words` words together."""

@@ -110,8 +110,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         for field in fields_of(type(self)):
+            value = getattr(self, field.name)
+            if isinstance(field.default, tuple) and isinstance(value, str | int):
+                msgspec.structs.force_setattr(self, field.name, (value,))  # one item will do
             if isinstance(field.declaration, Option):
-                for item in items_of(getattr(self, field.name)):
+                for item in items_of(value):
                     field.declaration.check(field, item)
 
 

@@ -41,7 +41,8 @@ class Tuning(Settings, frozen=True, kw_only=True):
     bounds: Annotated[
         dict[str, tuple[float, float]],
         Option(
-            "fix a weight, or bound it with NAME=LOW:HIGH; in Python, (low, high) by name",
+            "fix a weight, or bound it with NAME=LOW:HIGH; in Python, (low, high) by name, with "
+            "math.inf for no bound",
             flag="fix",
             alias="bound",
             metavar="NAME=X",

@@ -103,6 +103,9 @@ class Index:
         self.settings = StoredFolder(path, INDEX).settings(IndexSettings)
         self.language = self.settings.language
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     @property
     def spaces(self) -> list[str]:
         """The names of the topic spaces that have been built, out of "tfidf", "lsa" and "lda"."""

@@ -144,3 +144,10 @@ def test_options_that_do_not_fit_get_one_message(command, options, message):
     write("text", ["a b"])
     status, _, error = command("train-lm", "text", "--out", "lm", *options.split())
     assert (status, error.count("\n")) == (2, 1) and message in error
+
+
+def test_a_transcript_in_capitals_gains_as_one_in_lower_case_does():
+    options = {"wiki": "index", "pretrain": 500, "architecture": SMALL, "device": "cpu"}
+    for name, line in (("upper", "WE SLEEP HERE"), ("lower", "we sleep here")):
+        wr.train_lm(write("text", [line] * 30), name, **options)
+    assert log_probs("upper", ["THE OTTER EATS"]) == log_probs("lower", ["the otter eats"])

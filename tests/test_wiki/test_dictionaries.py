@@ -110,3 +110,10 @@ def test_a_damaged_dictionary_gets_one_message(command, file, content, source, m
     status, _, error = command("build-wikicat", "index", "--dump", source, "--quiet")
     assert (status, error.count("\n"), Path("index").exists()) == (2, 1, False)
     assert message in error
+
+
+def test_sources_in_different_languages_are_refused():
+    write_wordnet()
+    write("wiki.xml", dump([page("Oboe", "Ein Instrument.")], "de"))
+    with pytest.raises(wr.InputError, match="in de and en"):
+        build("wiki.xml", "wordnet")

@@ -169,3 +169,16 @@ def test_an_index_of_format_1_gains_the_new_parts_without_its_dump(command):
     assert columns("list")["unknown"] == 0
     assert Path("index/categories/senses.parquet").exists()
     assert wr.label("index", "Säulen aus Stein").sentences == before
+
+
+def test_a_list_in_another_language_is_warned_of(caplog):
+    index = build_test_index(ARTICLES)
+    wr.score(table_of_texts(*[["der Bogen ist a bow und die Geige a violin ."]] * 5), index)
+    assert "seems to be in 'de'" in caplog.text
+
+
+def test_a_plain_sum_leaves_the_counts_out():
+    build_test_index(ARTICLES)
+    weights = wr.rescore(table_of_texts(["a ship ."]), models="index", by="Wiki0").weights.values
+    summed = {name for name, weight in weights.items() if weight}
+    assert summed == {"Wiki0.ngram", "Wiki0.articles", "Wiki0.document"}

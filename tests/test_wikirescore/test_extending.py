@@ -38,7 +38,7 @@ def add_line(path, after, line):
     path.write_text(text)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def extended(tmp_path_factory):
     source = tmp_path_factory.mktemp("extended") / "src"
     shutil.copytree(ROOT / "src", source)
@@ -63,6 +63,7 @@ def extended(tmp_path_factory):
         )
         return done.stdout
 
+    run.source = source
     return run
 
 
@@ -84,3 +85,21 @@ def test_the_new_parts_work_together_and_have_help(extended):
     assert output.count("patience must be at least 1, not 0") == 2
     for phrase in ("without a gain", "a word's uses", "id => score", "the same weight for all"):
         assert phrase in output
+
+
+def test_a_scorers_own_setting_reaches_the_weights_and_the_cache(extended):
+    field = 'least: Annotated[int, Option("letters in a long word")] = 3\n'
+    add_line(extended.source / "wikirescore/inputs/settings.py", "    device: ", field)
+    scorer = extended.source / "lm/word_count.py"
+    code = scorer.read_text().replace("self, word)", "self, word, least)")
+    scorer.write_text(code.replace("self.word = word", "self.word = word * least"))
+    write("list", ["0 => -1 => a b c ddd", "0 => -1.1 => a b c dd"])
+    write("ref", ["a b c dd"])
+    output = extended(
+        "score list --model count:d --out three",
+        "tune list --ref ref --model count:d --least 2 --method mert",
+        "rescore list --out best",
+    )
+    assert re.findall(r"status (\d)", output) == ["0", "0", "0"], output
+    assert "Count0.uses= 1.0" in Path("three").read_text().splitlines()[0]
+    assert json.loads(Path("weights.json").read_text())["weights"]["Count0.uses"] > 0

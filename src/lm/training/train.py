@@ -71,10 +71,14 @@ def train(
         factoring = _factoring_of(base, factoring)
     else:
         factoring = settle(factoring, architecture.factors, index)
-    if pretraining_words and (index is None or base or factoring.tag_in_context):
-        raise InputError("--pretrain needs --wiki INDEX, and neither --init nor --tag-in-context")
-    retriever, index_reference = _open_topic_index(index, architecture, out, device)
+    if pretraining_words and index is None:
+        raise InputError("--pretrain needs --wiki INDEX; make one with build-wikicat")
+    if pretraining_words and (base or factoring.tag_in_context):
+        raise InputError("--pretrain cannot be given with --init or --tag-in-context")
     base_reference = base.settings.index if base else None
+    if init and base_reference and index is None:
+        index = Index(Path(Path(init).resolve(), base_reference.path).resolve())
+    retriever, index_reference = _open_topic_index(index, architecture, out, device)
     if retriever and base_reference and retriever.fingerprint != base_reference.fingerprint:
         raise InputError(f"{init}: took its topics from another index; give that one as --wiki")
     input_paths = [path for path in (source, index and index.path, init) if path]
@@ -84,6 +88,8 @@ def train(
     with ProcessGroup.join(device) as process_group, process_group.work_folder(out, job) as folder:
         run = _Run(architecture, retriever, index_reference, process_group, folder)
         corpus = Corpus.read(source, factoring, folder / "ids")
+        if base or pretraining_words:
+            corpus = corpus.lowered_if_in_capitals()
         if index and pretraining_words:
             articles = articles_like(corpus, index, pretraining_words, folder / "article-ids")
             lexicon, articles = learn_lexicon(
@@ -112,6 +118,8 @@ def train(
 def _factoring_of(base: Model, given: Factoring) -> Factoring:
     """A text that adapts a model is read as the model's own was."""
     rules = base.lexicon.rules
+    if given.language not in (None, rules.text.language):
+        raise InputError(f"the model to adapt is in {rules.text.language!r}; leave out --lang")
     return replace(
         given,
         language=rules.text.language,

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -29,17 +30,20 @@ class ScoreCache:
 
     Attributes:
         folder: Where the entries are.
+        settings: The settings that scorers were given, by their fingerprints. They join the key.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, settings: Mapping[Any, Any] | None = None) -> None:
         self.folder = folder
+        self.settings = settings or {}
 
     @classmethod
-    def default(cls) -> "ScoreCache":
+    def default(cls, settings: Mapping[Any, Any] | None = None) -> "ScoreCache":
         """Return the cache in $WIKIRESCORE_CACHE, or else in the user's cache folder."""
         from platformdirs import user_cache_path
 
-        return cls(Path(os.environ.get("WIKIRESCORE_CACHE") or user_cache_path("wikirescore")))
+        folder = os.environ.get("WIKIRESCORE_CACHE") or user_cache_path("wikirescore")
+        return cls(Path(folder), settings)
 
     def entry(self, table: Table, scorer_key: object) -> Path:
         """Return the path of the entry for a scorer's scores of the table. It may not exist yet.

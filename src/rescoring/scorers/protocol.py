@@ -156,7 +156,10 @@ def _cache_entry(cache: ScoreCache | None, table: Table, scorer: Scorer) -> Path
     if not (cache and scorer.fingerprint):
         return None
     precision = scorer.precision if isinstance(scorer, HasPrecision) else None
-    return cache.entry(table, [scorer.kind, scorer.fingerprint, precision])
+    key: list[object] = [scorer.kind, scorer.fingerprint, precision]
+    if settings := cache.settings.get(scorer.fingerprint):
+        key.append(settings)
+    return cache.entry(table, key)
 
 
 def _read_cache(cache: ScoreCache | None, entry: Path | None) -> dict[str, Floats]:

@@ -131,6 +131,8 @@ class CategoryGraph:
             article = self.senses["title"][sense].as_py()
             if labels[node] < 0:
                 reason = f"no category of more than {min_pages} pages within reach"
+                if self.offsets[node] == self.offsets[node + 1]:
+                    reason = "its article has no category"
                 return Explanation(word, article=article, reason=reason)
             climb = []
             while node != labels[node]:

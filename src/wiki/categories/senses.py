@@ -37,7 +37,8 @@ REDIRECT = 2.0
 QUALIFIED_TITLE = 0.5
 NEEDS_A_CUE = -0.5  # a common word that is mostly an adjective, or whose title has a qualifier
 DOUBTFUL = {SPECIAL_SENSE: -1.5, NAME: -2.5}  # by why the word alone is refused
-UNATTESTED_NAME = -2.0  # of everyday words, unless the articles write it with capitals
+UNATTESTED_NAME = -10  # makes a name of everyday words doubtful, until articles are seen to use it
+NAMED_AFTER = 0.3  # a work with a qualifier is usually named after something else
 ANCHOR = 3.0  # if all the links with this anchor lead to the article
 SURNAME = 0.7  # if every use of the word is in this full name
 MIN_UNACCENTED_LETTERS = 6  # a shorter word without its accents is often another word
@@ -49,6 +50,7 @@ MAX_CUES = 40
 MAX_SENSES = 12  # of one phrase
 
 ACCENT = regex.compile(r"\p{Mn}")
+WORK = regex.compile(r"\b(?:album|band|book|film|game|magazine|newspaper|novel|series|song)\)$")
 CUE = regex.compile(r"\p{Han}{2}|\p{L}{3,}")
 EDGE_PUNCTUATION = ",.;:!?\"'()"
 
@@ -90,8 +92,9 @@ def build_senses(
     lower_uses, capital_uses = uses[:, : len(phrases)]
     # "The Police" and "Last Year" are titles, but seldom what those words mean.
     phrases["prior"][phrases["is_name"] & (lower_uses > capital_uses)] = DOUBTFUL[NAME]
-    is_attested = (capital_uses > 1 + lower_uses) & (phrases["prior"] == UNATTESTED_NAME)
-    phrases["prior"][is_attested] = PLAIN_TITLE
+    is_attested = (capital_uses > 1 + lower_uses) & (phrases["prior"] < DOUBTFUL[NAME])
+    phrases["prior"][is_attested] -= UNATTESTED_NAME
+    phrases["prior"] = phrases["prior"].clip(min=DOUBTFUL[NAME])
     surnames = _to_array(_surname_senses(phrases, capital_uses, metadata, usage, language))
     titles = np.concatenate([senses["hash"], phrases["hash"]])
     is_title = np.isin(anchor_hashes, titles)
@@ -137,7 +140,12 @@ def _word_senses(words: Iterable[Candidate], usage: WordUsage, language: str) ->
             if is_common and (word.is_qualified or not usage.ends_phrases(word.key)):
                 prior = NEEDS_A_CUE
             prior = DOUBTFUL.get(word.refusal or "", prior)
-            yield from _spellings(word.key, word.page, prior, word.is_name, language)
+            # "Sun" is written as a name, but "sun" means it too.
+            is_either = (
+                not word.refusal and usage.counts[word.key] > usage.counts[word.key.title()] / 3
+            )
+            is_name = word.is_name and not is_either
+            yield from _spellings(word.key, word.page, prior, is_name, language)
 
 
 def _phrase_senses(
@@ -154,11 +162,14 @@ def _phrase_senses(
         keys = [match_key(word, language) for word in words]
         is_name = words[-1][0].isupper() and len(words[-1]) > 1
         prior = _title_prior(phrase != title, target_rows[row] != row)
-        has_function_word = not usage.function_words.isdisjoint([keys[0], keys[-1]])
-        if has_function_word:
+        prior -= NAMED_AFTER * bool(WORK.search(title))
+        # "New" is on stop lists, but unlike "The" it often starts a name within a sentence.
+        starts_names = usage.counts[words[0]] > usage.counts[keys[0]] / 5
+        is_cut_off = keys[-1] in usage.function_words
+        if is_cut_off or (keys[0] in usage.function_words and not starts_names):
             prior = DOUBTFUL[NAME]
         elif is_name and all(map(usage.is_mostly_lower, keys)):
-            prior = UNATTESTED_NAME
+            prior += UNATTESTED_NAME
         yield from _spellings(phrase, target_rows[row], prior, is_name, language)
 
 

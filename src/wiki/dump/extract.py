@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
+from rescoring.errors import InputError
 from rescoring.runtime.cluster import cluster_map
 from rescoring.runtime.progress import progress
 from wiki.dump import dictd, wordnet
@@ -21,6 +22,7 @@ from wiki.dump.plain import (
     split_article_file,
     split_folder,
 )
+from wiki.editions import canonical_language
 from wiki.markup.site import Site
 
 # Below this, starting processes takes longer than the work.
@@ -63,6 +65,14 @@ def site_of(dumps: Sequence[Path], language: str | None) -> Site:
     `language` overrides the dump's; with neither, it is English. Every XML header is checked.
     """
     sites = [read_site(path, language) for path in dumps if _is_xml(path)]
+    languages = {canonical_language(site.language) for site in sites}
+    if language is None and any(map(wordnet.list_files, dumps)):
+        languages.add("en")
+    if len(languages) > 1:
+        raise InputError(
+            f"the sources are in {' and '.join(sorted(languages))}; give those of one language, "
+            "or --lang if they are"
+        )
     return sites[0] if sites else Site.of(language or "en", {})
 
 

@@ -7,12 +7,14 @@ import numpy as np
 
 from rescoring.arrays import Bools, Floats, Ints, blocks
 from rescoring.nbest.table import Table
+from rescoring.runtime.progress import log
 from rescoring.runtime.threads import parallel_map
 from rescoring.scorers.protocol import OOV_COLUMN
 from rescoring.storage.files import AnyPath
 from rescoring.storage.folders import digest
 from rescoring.storage.npy import load_mapped
 from rescoring.text.tokens import Tokens
+from wiki.editions import canonical_language
 from wiki.index import Index
 from wiki.ngrams import context
 from wiki.ngrams.postings import Postings
@@ -21,6 +23,7 @@ from wiki.ngrams.trie import OUTPUTS, Trie, score_ngrams
 from wiki.ngrams.vocabulary import UNKNOWN, Vocabulary
 
 BLOCK_ROWS = 1 << 15
+MIN_SENTENCES_FOR_LANGUAGE = 5
 WORD_OUTPUTS = ("unigram", "articles", "document", OOV_COLUMN)
 
 
@@ -37,7 +40,7 @@ class IndexScorer:
 
     def __init__(self, path: AnyPath, unrelated: bool = False) -> None:
         index = Index(path)
-        self.language = index.language
+        self.index = index
         self.folder = index.part("ngrams")
         self.unrelated = unrelated
         self.vocabulary = Vocabulary(self.folder)
@@ -75,10 +78,21 @@ class IndexScorer:
     def _tokenise(self, table: Table) -> tuple[Tokens, Ints]:
         """The result is kept, because a list's words are checked just before it is scored."""
         if self._last_list is None or self._last_list[0] is not table:
+            self._warn_of_another_language(table)
             penn = table.hypotheses.conventions.is_penn
-            tokens = tokenise(table.tokens, self.language, table.is_punctuated, penn)
+            tokens = tokenise(table.tokens, self.index.language, table.is_punctuated, penn)
             self._last_list = (table, tokens, self.vocabulary.ids(tokens.words))
         return self._last_list[1:]
+
+    def _warn_of_another_language(self, table: Table) -> None:
+        """An encyclopedia quotes so many foreign words that the OOV rate would not show it."""
+        language = table.hypotheses.conventions.language
+        is_evident = language != "en" and table.sentence_count >= MIN_SENTENCES_FOR_LANGUAGE
+        if is_evident and language != canonical_language(self.index.language):
+            log.warning(
+                f"{table.path}: seems to be in {language!r}, but {self.index.path} is in "
+                f"{self.index.language!r}; use an index of the list's language"
+            )
 
     def _word_scores(self, tokens: Tokens, index_ids: Ints, list_offsets: Ints) -> Floats:
         """Return WORD_OUTPUTS for each hypothesis."""

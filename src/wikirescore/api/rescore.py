@@ -15,6 +15,7 @@ from rescoring.errors import InputError
 from rescoring.formats.shortlist import read_shortlist
 from rescoring.formats.writing import list_lines
 from rescoring.metrics.references import References
+from rescoring.nbest.column import Column
 from rescoring.nbest.table import RANK, Table, best_rows
 from rescoring.scorers.protocol import OOV_COLUMN
 from rescoring.settings import Matching, Reading
@@ -26,6 +27,9 @@ from wikirescore.inputs.lists import Nbest, problems_of, read_nbest, with_any_re
 from wikirescore.inputs.scorers import Models, load_scorers, records_of, with_scores
 from wikirescore.inputs.settings import Scoring
 from wikirescore.inputs.tuned_scorers import reload_scorers
+
+# These outputs are no part of a log-probability, so only their own names select them for a sum.
+NOT_SUMMED = (OOV_COLUMN, "unigram", "bigrams", "trigrams", "fourgrams", "names")
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -215,7 +219,6 @@ def plain_sum(patterns: list[str], table: Table, scorers: Mapping[str, ScorerRec
     values = dict.fromkeys(table.names, 0.0)
     for pattern in patterns:
         for name in matching_names(pattern, table.all_names):
-            # A count of OOV words is no log-probability, so only its own name selects it.
-            if name in patterns or not name.endswith(f".{OOV_COLUMN}"):
+            if name in patterns or Column.named(name).output not in NOT_SUMMED:
                 values[name] = 1.0
     return Weights(values, scorers=scorers, reading=table.reading)

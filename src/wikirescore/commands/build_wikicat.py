@@ -20,7 +20,8 @@ class BuildWikicatCommand(Command, frozen=True, kw_only=True):
     index: Annotated[str, Option("the folder to write", positional=True)]
     options: Annotated[IndexOptions, Group()]
     overwrite: Annotated[
-        bool, Option("keep nothing of an earlier index but the parts that this command names")
+        bool,
+        Option("with --dump, keep no part of an earlier index that this command does not name"),
     ] = False
     scheduler: Scheduler = None
 

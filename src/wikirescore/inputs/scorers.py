@@ -1,6 +1,7 @@
 """From what a user names as a model to a scorer, and from scorers to columns."""
 
 import inspect
+import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ import msgspec
 
 from rescoring.errors import InputError
 from rescoring.nbest.table import Table
+from rescoring.options import fields_of
 from rescoring.runtime.cluster import is_connected
 from rescoring.runtime.devices import check_device, wants_gpu
 from rescoring.runtime.progress import log
@@ -69,7 +71,7 @@ def load_scorer(model: Model, scoring: Scoring) -> LoadedScorer:
         return LoadedScorer(
             scorer, ScorerRecord(scorer.kind, scorer.fingerprint, identity=identity)
         )
-    name = str(model)
+    name = os.fspath(model) if isinstance(model, os.PathLike) else str(model)
     if name.startswith("hf:") and "#" in name and not Path(name.removeprefix("hf:")).exists():
         name, _, prompt = name.partition("#")
         scoring = msgspec.structs.replace(scoring, prompt=prompt)
@@ -95,8 +97,12 @@ def _load_named(name: str, scoring: Scoring) -> LoadedScorer:
 def _settings_for(scorer_class: type, scoring: Scoring) -> dict[str, Any]:
     """Those that are set, and that its constructor takes."""
     parameters = inspect.signature(scorer_class).parameters
-    settings = msgspec.structs.asdict(scoring)
-    return {name: value for name, value in settings.items() if value and name in parameters}
+    settings = {}
+    for field in fields_of(Scoring):
+        value = getattr(scoring, field.name)
+        if field.name in parameters and (value or field.default):
+            settings[field.name] = value
+    return settings
 
 
 def recorded_settings(record: ScorerRecord, device: str, origin: str) -> Scoring:
@@ -133,7 +139,8 @@ def with_scores(table: Table, loaded: Mapping[str, LoadedScorer], scoring: Scori
         for name, (scorer, record) in loaded.items()
         if is_connected() and _can_send(scorer, record)
     }
-    cache = ScoreCache.default() if scoring.cache and scorers else None
+    settings = {record.fingerprint: record.settings for _, record in loaded.values()}
+    cache = ScoreCache.default(settings) if scoring.cache and scorers else None
     return add_scores(table, scorers, cache, on_cluster)
 
 

@@ -69,7 +69,7 @@ def _refuse_other_settings(weights: Weights, scoring: Scoring) -> None:
     """Weights fit only the scores that they were tuned on."""
     for field in fields_of(Scoring):
         given = getattr(scoring, field.name)
-        if not given or field.name in SETTINGS_THAT_CHANGE_NO_SCORE:
+        if given == field.default or field.name in SETTINGS_THAT_CHANGE_NO_SCORE:
             continue
         tuned = [record.settings.get(field.name) for record in weights.scorers.values()]
         if field.name == "topic_per":
