@@ -91,3 +91,11 @@ def test_a_models_labels_depend_only_on_the_prefix_and_the_list():
         ["Chemistry", None],
         ["Space", None],
     ]
+
+
+def test_a_capital_within_a_sentence_is_no_common_noun():
+    prose = "It is a bell that a bell ringer rings, and a bell tolls."
+    pages = [page("Bell", "A bell is of bronze. [[Category:Music]]"), *fillers("Music", 3, prose)]
+    index = build_test_index(pages)
+    assert labels_in(index, "She heard a bell today.") == {"bell": "Music"}
+    assert labels_in(index, "She joined Bell today.") == {}

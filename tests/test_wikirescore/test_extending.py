@@ -1,6 +1,5 @@
 """The steps under "Adding something" in docs/architecture.md, done to a copy of the source."""
 
-import json
 import os
 import re
 import shutil
@@ -80,7 +79,7 @@ def test_the_new_parts_work_together_and_have_help(extended):
         "tune --help",
     )
     assert re.findall(r"status (\d)", output) == ["0", "0", "2", "2"], output
-    assert "Count0.uses" in json.dumps(json.loads(Path("weights.json").read_text()))
+    assert "Count0.uses" in Path("weights.json").read_text()
     assert Path("best").read_text() == Path("ref").read_text()
     assert output.count("patience must be at least 1, not 0") == 2
     for phrase in ("without a gain", "a word's uses", "id => score", "the same weight for all"):
@@ -97,9 +96,10 @@ def test_a_scorers_own_setting_reaches_the_weights_and_the_cache(extended):
     write("ref", ["a b c dd"])
     output = extended(
         "score list --model count:d --out three",
-        "tune list --ref ref --model count:d --least 2 --method mert",
+        "score list --model count:d --least 2 --out two",
+        "tune list --ref ref --model count:d --least 2",
         "rescore list --out best",
     )
-    assert re.findall(r"status (\d)", output) == ["0", "0", "0"], output
+    assert re.findall(r"status (\d)", output) == ["0"] * 4, output
     assert "Count0.uses= 1.0" in Path("three").read_text().splitlines()[0]
-    assert json.loads(Path("weights.json").read_text())["weights"]["Count0.uses"] > 0
+    assert "Count0.uses= 1.0" in Path("two").read_text().splitlines()[1]

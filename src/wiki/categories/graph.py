@@ -173,6 +173,7 @@ def _senses_of_words(words: pa.Table, language: str) -> pa.Table:
         "hash": pa.array(hashes, pa.int64()),
         "prior": np.ones(len(words), np.float32),
         "is_name": np.zeros(len(words), bool),
+        "is_common": np.zeros(len(words), bool),
         "cues": pa.repeat("", len(words)),
         "title": words["title"],
         "categories": words["categories"],

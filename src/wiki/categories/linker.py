@@ -16,7 +16,9 @@ from wiki.editions import canonical_language
 from wiki.words import match_key, stop_words
 
 CAPITAL_CUES = 1  # what a capital within a sentence counts for, towards a name
+CAPITAL_DOUBT = 3  # and against a common noun, as in "Bell" and "Allegiant Air"
 MAX_CUES = 4
+UNTELLING, LOWER, CAPITAL = range(3)  # a token's case; one that starts a sentence tells nothing
 # Titles are nouns, and after these a word is nearly always a verb.
 BEFORE_VERBS = {
     "en": "i you we they he she who to will would can could shall should must may might "
@@ -45,7 +47,7 @@ class Linker:
     """Chooses among senses.
 
     Args:
-        senses: The columns hash, prior, is_name and cues, as `build_senses` sorts them.
+        senses: The columns hash, prior, is_name, is_common and cues, as `build_senses` sorts them.
         language: The language of the phrases.
     """
 
@@ -54,6 +56,7 @@ class Linker:
         self.hashes = senses["hash"].to_numpy()
         self.priors = senses["prior"].to_numpy()
         self.is_name = senses["is_name"].to_numpy()
+        self.is_common = senses["is_common"].to_numpy()
         self.cues = senses["cues"]
         self.finder = PhraseFinder(self.hashes, language)
 
@@ -76,15 +79,16 @@ class Linker:
         lemmas = lemmatise([keys[word] for word in missing], self.language)
         word_phrases[missing] = self.finder.find_words(lemmas)
 
-        # 0 where the case says nothing, 1 for lower case, and 2 for a capital within a sentence.
         starts_sentence = np.zeros(len(tokens.ids) + 1, bool)
         starts_sentence[tokens.offsets] = True
-        cases = np.zeros(len(tokens.ids), np.int8)
+        cases = np.full(len(tokens.ids), UNTELLING, np.int8)
         if cased:
-            by_word = [word[0].islower() + 2 * word[0].isupper() for word in tokens.words]
+            by_word = [
+                LOWER * word[0].islower() + CAPITAL * word[0].isupper() for word in tokens.words
+            ]
             cases = np.array(by_word, np.int8)[tokens.ids]
             is_first = starts_sentence[:-1] | np.roll(self._is_among(keys, '" :')[tokens.ids], 1)
-            cases[is_first & (cases == 2)] = 0
+            cases[is_first & (cases == CAPITAL)] = UNTELLING
 
         contexts = tokens.offsets if groups is None else tokens.offsets[groups]
         chooser = _Chooser(self, keys, tokens.ids, contexts)
@@ -168,6 +172,8 @@ class _Chooser:
             yield best
 
     def _case_cues(self, sense: int, case: int) -> float:
-        if not (case and self.linker.is_name[sense]):
+        if case == CAPITAL and self.linker.is_common[sense]:
+            return -CAPITAL_DOUBT
+        if case == UNTELLING or not self.linker.is_name[sense]:
             return 0
-        return CAPITAL_CUES if case == 2 else -np.inf
+        return CAPITAL_CUES if case == CAPITAL else -np.inf

@@ -56,12 +56,21 @@ EDGE_PUNCTUATION = ",.;:!?\"'()"
 
 
 class Sense(NamedTuple):
-    """One meaning of a phrase: its hash, the article's row, the prior, and whether it is a name."""
+    """One meaning of a phrase.
+
+    Attributes:
+        hash: The phrase's hash.
+        page: The article's row.
+        prior: How likely it is before any context.
+        is_name: Whether it is always written with a capital.
+        is_common: Whether it is a common noun that seldom has one.
+    """
 
     hash: int
     page: int
     prior: float
     is_name: bool
+    is_common: bool = False
 
 
 def build_senses(
@@ -111,7 +120,7 @@ def build_senses(
 
 
 def _to_array(senses: Iterable[Sense]) -> np.ndarray:
-    types = zip(Sense._fields, (np.int64, np.int32, np.float32, bool), strict=True)
+    types = zip(Sense._fields, (np.int64, np.int32, np.float32, bool, bool), strict=True)
     return np.fromiter(senses, list(types))
 
 
@@ -136,8 +145,8 @@ def _word_senses(words: Iterable[Candidate], usage: WordUsage, language: str) ->
     for word in words:
         if word.refusal != FUNCTION_WORD:
             prior = _title_prior(word.is_qualified, word.is_redirect)
-            is_common = usage.counts[word.key] >= MIN_USES_TO_JUDGE
-            if is_common and (word.is_qualified or not usage.ends_phrases(word.key)):
+            is_frequent = usage.counts[word.key] >= MIN_USES_TO_JUDGE
+            if is_frequent and (word.is_qualified or not usage.ends_phrases(word.key)):
                 prior = NEEDS_A_CUE
             prior = DOUBTFUL.get(word.refusal or "", prior)
             # "Sun" is written as a name, but "sun" means it too.
@@ -145,7 +154,8 @@ def _word_senses(words: Iterable[Candidate], usage: WordUsage, language: str) ->
                 not word.refusal and usage.counts[word.key] > usage.counts[word.key.title()] / 3
             )
             is_name = word.is_name and not is_either
-            yield from _spellings(word.key, word.page, prior, is_name, language)
+            for sense in _spellings(word.key, word.page, prior, is_name, language):
+                yield sense._replace(is_common=not word.is_name and usage.is_mostly_lower(word.key))
 
 
 def _phrase_senses(
