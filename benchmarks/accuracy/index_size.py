@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import wikirescore as wr
-from benchmarks.support.common import parser, seconds_and_memory, show, wikirescore
+from benchmarks.support.common import parser, show
 from benchmarks.support.dumps import articles_of
 from rescoring.storage.files import read_lines
 from rescoring.text.tokens import Tokens
@@ -56,7 +56,8 @@ def leaked_references(references, index):
     is_found = np.zeros(len(wanted), bool)
     for sentences in index.sentences():
         hashes = window_hashes(tokenise(sentences, index.language, punctuated=False))
-        is_found |= np.isin(wanted, hashes)
+        places = np.searchsorted(wanted, hashes).clip(max=len(wanted) - 1)
+        is_found[places[wanted[places] == hashes]] = True
     spans = zip(references, tokens.offsets, tokens.offsets[1:] - WINDOW + 1, strict=False)
     return [
         line for line, start, end in spans if end > start and is_found[positions[start:end]].all()
@@ -74,16 +75,15 @@ def main():
     if not tenth.exists():
         tenth.write_text("".join(f"{json.dumps(a)}\n" for a in list(articles_of(whole))[::10]))
 
-    show("index", "words", "build", "memory", "disk", *TASKS)
+    show("index", "words", "disk", *TASKS)
     sources = {"tenth": [tenth], "all": [dump], "more": [dump, data / "wiki/more-articles"]}
     for name, dumps in sources.items():
         index = work / f"size-{name}"
-        command = wikirescore("build-wikicat", index, "--dump", *dumps, "--topics", "none")
-        seconds, memory = seconds_and_memory(*command)
+        wr.build_index(index, dumps, topics=())
         words = sum(len(block.ids) for block in wr.Index(index).sentences())
         disk = sum(file.stat().st_size for file in index.rglob("*")) / 1e9
         scores = [f"{held_out_score(data, task, index, work):.2f}" for task in TASKS]
-        show(name, f"{words:,}", f"{seconds:.0f} s", f"{memory:.1f} GB", f"{disk:.1f} GB", *scores)
+        show(name, f"{words:,}", f"{disk:.1f} GB", *scores)
 
     references = [x for task in TASKS for _, refs in halves(data, task) for x in read_lines(refs)]
     leaked = leaked_references(references, wr.Index(work / "size-more"))

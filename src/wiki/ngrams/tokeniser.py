@@ -20,6 +20,7 @@ TOKEN = regex.compile(
 )
 # What matters about a number is its shape.
 SAME_CHARACTERS = str.maketrans("123456789‘ʼ“”„«»–—", '000000000\'\'"""""--')
+WORD_CHARACTER = regex.compile(r"\w")
 PENN_NEGATION = re.compile(r" (?=n(?:'|&apos;)t\b)", re.IGNORECASE)
 
 
@@ -36,7 +37,7 @@ def split_word(word: str, language: str) -> tuple[str, ...]:
 
 def is_punctuation(token: str) -> bool:
     """Return whether a token of `split_word` is one that a speech transcript would lack."""
-    return len(token) == 1 and not regex.match(r"\w", token)
+    return len(token) == 1 and not WORD_CHARACTER.match(token)
 
 
 def tokenise(text: Tokens, language: str, punctuated: bool = True, penn: bool = False) -> Tokens:
