@@ -25,7 +25,7 @@ def main():
                     Path(folder, "index"),
                 )
                 seconds, memory = seconds_and_memory(
-                    *wikirescore("build-wikicat", index, "--dump", dump)
+                    *wikirescore("build-wikicat", index, "--dump", dump, "--no-ngrams")
                 )
                 sizes = {
                     part.name: sum(file.stat().st_size for file in part.glob("*"))

@@ -30,7 +30,7 @@ SIZES = {"small": Size(100, 300, 20, 10, 100), "large": Size(150_000, 250_000, 5
 TINY = "nmt.PRESETS['tiny']"
 # In order: each makes what later ones need. The third value is removed before each run.
 STEPS = [
-    ("build-wikicat index --dump wiki.jsonl --lang fr", "wr.build_index('index', 'wiki.jsonl', language='fr')", "index"),
+    ("build-wikicat index --dump wiki.jsonl --lang fr --no-ngrams", "wr.build_index('index', 'wiki.jsonl', language='fr', ngrams=False)", "index"),
     ("label index ref", "wr.label('index', open('ref').readlines())", ""),
     ("train-lm text --wiki index --pretrain 0 --epochs 1 --out lm", "wr.train_lm('text', 'lm', wiki='index', pretrain=0, training=wr.Training(epochs=1))", "lm"),
     ("train-ngram text --out arpa", "wr.train_ngram('text', 'arpa')", ""),

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
@@ -125,9 +124,12 @@ class Tokens:
 
         `rewrite` is called once for each word of the vocabulary.
         """
-        replacements = [rewrite(word) for word in self.words]
-        new_words = list(chain.from_iterable(replacements))
-        sizes = np.fromiter(map(len, replacements), np.int64)
+        new_words: list[str] = []
+        ends = [0]
+        for word in self.words:  # keeping every word's list would set off the garbage collector
+            new_words += rewrite(word)
+            ends.append(len(new_words))
+        sizes = np.diff(ends)
         is_one_to_one = bool((sizes == 1).all())
         if is_one_to_one and new_words == self.words:
             return self
