@@ -3,6 +3,7 @@
 Anything but a result or an InputError is a failure; its input is printed.
 """
 
+import json
 import os
 import random
 import resource
@@ -13,6 +14,9 @@ from pathlib import Path
 
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp()  # cached kernels have no checks
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from benchmarks.support.common import parser, show
 from kgnmt.graph.triples import read_graph
@@ -27,7 +31,8 @@ from wiki.dump.plain import FilesChunk
 from wiki.dump.sql import SqlTables
 from wiki.markup.site import Site
 from wiki.markup.wikitext import text_and_categories, without_opaque
-from wikirescore import InputError, Reading, Weights, read_nbest, set_threads
+from wikirescore import InputError, Reading, Reranker, Weights, read_nbest, set_threads
+from wikirescore.api.stream import answer_lines
 
 MEMORY_CAP = 4 << 30
 SITE = Site.of("en", {})
@@ -44,8 +49,8 @@ MARKUP = (
 TABLE = "CREATE TABLE `{0}` (\n  `{1}` int,\n  `{2}` blob\n);\nINSERT INTO `{0}` VALUES (1,'a\\'b'),\n(2,_binary 'c'),(3,0x64);\n"
 
 
-def nbest(path):
-    table = read_nbest(path, reading=Reading(per_sentence=2))
+def nbest(path, per_sentence=2):
+    table = read_nbest(path, reading=Reading(per_sentence=per_sentence))
     list(list_problems(table, needs_order=True))
     return (
         table.guesses(),
@@ -53,6 +58,35 @@ def nbest(path):
         table.texts(table.first_choices()[:9]),
         list(list_lines(table)),
     )
+
+
+def named(path):
+    return nbest(path, per_sentence=None)
+
+
+def beside(folder, name, **others):
+    """Reads the input as one file of a speech list's folder."""
+
+    def parse(path):
+        place = path.with_name(name + "-list") / folder
+        place.mkdir(parents=True, exist_ok=True)
+        for other, text in others.items():
+            (place / other).write_text(text)
+        (place / name).write_bytes(path.read_bytes())
+        return named(path.with_name(name + "-list"))
+
+    return parse
+
+
+def parquet(objects):
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pylist(objects), sink, compression="none", store_schema=False)
+    return sink.getvalue().to_pybytes()
+
+
+def stream(path):
+    for line in answer_lines(Reranker(weights={"Score": 1, "consensus": 1}), path, top=2):
+        json.loads(line)
 
 
 def sql(path):
@@ -80,6 +114,35 @@ PARSERS = {
         '{"score": 1, "scores": [[1], [2]], "sentence_id": 1, "translation": "a", "translations": ["a", ""]}\n',
         '{"id": 0, "text": "a", "score": 1, "features": {"x": [1]}, "y": 2}\n{"hypotheses": [{"text": "b", "score": 2, "features": {"x": 3}}]}\n',
         '{"hypotheses": ["a", "b"], "scores": [1, 2]}\n',
+    ),
+    "named JSON": (
+        named,
+        '{"id": "a", "source": "s", "candidates": ["a", "b"], "scores": [1, 2], "references": ["r"]}\n{"id": "b", "candidates": [], "scores": []}\n',
+        '[\n {"utt": 7, "hyp": "a", "cost": 1, "rank": 2, "ref": "r"},\n {"utt": 7, "hyp": "b", "cost": 2, "rank": 1}\n]',
+        '[[["a", 1], ["b", 2]], [["c", 3]]]',
+        '{"nbest": ["a", "b"], "features": {"x": [1, 2], "y_z": [[1, 2], [3, 4]]}}\n',
+    ),
+    "CSV": (
+        named,
+        'id,text,score,source\r\n1,"a, ""b""",-1.5,s\r\n,"c\nd",2,\r\n,,,\r\n',
+        'sep=;\nutt;hyp;cost;ref1\na; "b";1,5;r\n',
+        'src\tmt\trank\ns\t"a" b\t2\ns\tc\t1\n',
+    ),
+    "Parquet": (
+        named,
+        parquet([{"id": "a", "text": "b", "score": 1.5, "features": {"x": 1}}] * 2),
+        parquet([{"id": 0, "candidates": ["a", "b"], "scores": [1, 2], "reference": "r"}]),
+    ),
+    "Kaldi": (named, "u-1-1 a b\nu-1-2\nv-1 c\n"),
+    "Kaldi's costs": (beside(".", "ac_cost", text="u-1 a\nu-2 b\n"), "u-2 1.5\nu-1 2e-05\n"),
+    "ESPnet's texts": (beside("1best_recog", "text", score="u 1\nv 2\n"), "u a b\nv\n"),
+    "ESPnet's scores": (
+        beside("1best_recog", "score", text="u a\nv b\n"),
+        "u tensor(-1.5)\nv tensor(-2., device='cuda:0')\n",
+    ),
+    "streams": (
+        stream,
+        '{"id": "a", "source": "s", "candidates": ["a", "b"], "scores": [1, 2]}\n[["a", 1]]\n',
     ),
     "logs": (
         nbest,
@@ -133,7 +196,7 @@ PARSERS = {
 
 
 def damaged(text, rng):
-    data = text.encode()
+    data = text if isinstance(text, bytes) else text.encode()
     for _ in range(rng.choice([1, 1, 2, 5])):
         start = rng.randrange(len(data) + 1)
         end = start + rng.choice([0, 0, 1, 3, 20, len(data)])
@@ -146,6 +209,8 @@ def damaged(text, rng):
                 rng.randbytes(1),
             ]
         )
+        if isinstance(text, bytes) and rng.random() < 0.9:  # its offsets must mostly hold
+            end = start + len(piece)
         data = data[:start] + piece + data[end:]
     return data
 

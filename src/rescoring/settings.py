@@ -2,8 +2,11 @@
 
 from typing import Annotated
 
+from msgspec.structs import force_setattr
+
+from rescoring.formats.field_names import ROLES, canonical_role, parse_role
 from rescoring.formats.registry import DIALECTS
-from rescoring.options import NO_FLAG, Option, Settings, language_option
+from rescoring.options import NO_FLAG, Option, Settings, items_of, language_option
 
 METRICS = ("bleu", "chrf", "ter", "wer")
 TOKENISERS = ("none", "13a", "intl", "zh", "char", "ja-mecab", "ko-mecab")
@@ -39,6 +42,9 @@ class Matching(Settings, frozen=True, kw_only=True):
         ),
     ] = None
     lowercase: Annotated[bool, Option("ignore case")] = False
+    normalise: Annotated[
+        bool, Option("ignore case and punctuation, as is usual for WER", alias="normalize")
+    ] = False
     language: Annotated[
         str | None,
         language_option("the translations' language", "a model's own, else told from the text"),
@@ -59,6 +65,16 @@ class Reading(Settings, frozen=True, kw_only=True):
         str | None,
         Option("the list's dialect", choices=DIALECTS, kinds=DIALECTS, default_help=DETECTED),
     ] = None
+    fields: Annotated[
+        dict[str, str],
+        Option(
+            f"which fields of JSON, CSV or Parquet have a role: {', '.join(ROLES)}",
+            metavar="ROLE=NAME",
+            many=True,
+            parse=parse_role,
+            default_help="their usual names",
+        ),
+    ] = {}
     per_sentence: Annotated[
         int | None, Option("lines per sentence, for lists without ids", at_least=1)
     ] = None
@@ -105,3 +121,21 @@ class Reading(Settings, frozen=True, kw_only=True):
         tuple[str, ...],
         Option("filled in by reading: the headers and names of the --columns files", flag=NO_FLAG),
     ] = ()
+    systems: Annotated[
+        tuple[str, ...], Option("filled in by reading: the names of the --systems", flag=NO_FLAG)
+    ] = ()
+    has_pseudo_refs: Annotated[
+        bool, Option("filled in by reading: whether --pseudo-refs was given", flag=NO_FLAG)
+    ] = False
+    baseline_system: Annotated[
+        str | None, Option("filled in by tuning: the system that was best alone", flag=NO_FLAG)
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.fields:
+            fields = {
+                canonical_role(role): ",".join(items_of(names))
+                for role, names in self.fields.items()
+            }
+            force_setattr(self, "fields", fields)

@@ -10,6 +10,7 @@ import numpy as np
 from rescoring.arrays import Floats, Ints
 from rescoring.errors import InputError
 from rescoring.formats.features import label_of
+from rescoring.formats.systems import system_column
 from rescoring.kernels.jit import kernel
 from rescoring.metrics.metric import Metric
 from rescoring.nbest.column import Column
@@ -49,6 +50,8 @@ def decoder_weights(table: Table) -> dict[str, float]:
 
     They weigh the decoder's total if that reproduces the choices, and otherwise its rank.
     """
+    if table.reading.baseline_system:
+        return {system_column(table.reading.baseline_system): 1.0}
     if table.totals is not None:
         best_by_total = best_rows(table.totals, table.offsets)
         if (best_by_total == table.first_choices()).all():

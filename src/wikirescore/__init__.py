@@ -32,13 +32,17 @@ if TYPE_CHECKING:
     from wikirescore.api.evaluate import evaluate as evaluate
     from wikirescore.api.export import export as export
     from wikirescore.api.label import label as label
+    from wikirescore.api.perplexity import perplexity as perplexity
+    from wikirescore.api.reranker import Reranker as Reranker
     from wikirescore.api.rescore import rescore as rescore
     from wikirescore.api.score import score as score
     from wikirescore.api.train_lm import train_lm as train_lm
     from wikirescore.api.train_ngram import train_ngram as train_ngram
     from wikirescore.api.tune import tune as tune
+    from wikirescore.api.tune_decoder import tune_decoder as tune_decoder
     from wikirescore.experiment.run import run as run
     from wikirescore.inputs.lists import read_nbest as read_nbest
+    from wikirescore.inputs.settings import Decoding as Decoding
     from wikirescore.inputs.settings import Scoring as Scoring
     from wikirescore.report.write_html import write_html as write_html
 
@@ -57,6 +61,9 @@ _MODULES = {
     "wiki.index": ("Index",),
     "wiki.settings": ("Labelling", "Retrieval"),
     "wikirescore.api.check": ("check",),
+    "wikirescore.api.perplexity": ("perplexity",),
+    "wikirescore.api.reranker": ("Reranker",),
+    "wikirescore.api.tune_decoder": ("tune_decoder",),
     "wikirescore.api.rescore": ("rescore",),
     "wikirescore.api.evaluate": ("evaluate",),
     "wikirescore.api.export": ("export",),
@@ -66,7 +73,7 @@ _MODULES = {
     "wikirescore.api.train_lm": ("train_lm",),
     "wikirescore.api.train_ngram": ("train_ngram",),
     "wikirescore.api.score": ("score",),
-    "wikirescore.inputs.settings": ("Scoring",),
+    "wikirescore.inputs.settings": ("Decoding", "Scoring"),
     "wikirescore.api.tune": ("tune",),
     "wikirescore.experiment.run": ("run",),
     "wikirescore.report.write_html": ("write_html",),

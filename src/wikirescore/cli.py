@@ -22,6 +22,7 @@ from wikirescore.commands.nmt.compare import NmtCompareCommand
 from wikirescore.commands.nmt.reason import NmtReasonCommand
 from wikirescore.commands.nmt.train import NmtTrainCommand
 from wikirescore.commands.nmt.translate import NmtTranslateCommand
+from wikirescore.commands.perplexity import PerplexityCommand
 from wikirescore.commands.rescore import RescoreCommand
 from wikirescore.commands.run import RunCommand
 from wikirescore.commands.score import ScoreCommand
@@ -37,6 +38,7 @@ COMMANDS: dict[str, type[Command]] = {
     "label": LabelCommand,
     "train-lm": TrainLmCommand,
     "train-ngram": TrainNgramCommand,
+    "perplexity": PerplexityCommand,
     "check": CheckCommand,
     "score": ScoreCommand,
     "tune": TuneCommand,

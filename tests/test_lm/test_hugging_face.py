@@ -36,6 +36,7 @@ LISTS = [
 ]
 LINES = [f"{n} ||| {text} ||| F= 0" for n, pairs in enumerate(LISTS) for text, _ in pairs]
 TEXTS = [[text for _, text in pairs] for pairs in LISTS]
+DISTINCT = 4
 SOURCES = ["Le bateau n'est pas rouge.", "Ici."]
 
 # What comes before and after a document, where that is not <s> and </s>.
@@ -101,19 +102,27 @@ def walked(monkeypatch):
     score_tree = walk.score_tree
 
     def counted(model, batch, advance):
-        sizes.append(len(batch))
+        if len(batch.hypotheses.ids) > 20:  # not the probe
+            sizes.append(len(batch))
         return score_tree(model, batch, advance)
 
     monkeypatch.setattr(walk, "score_tree", counted)
+    monkeypatch.setattr("lm.hf.tree_mask.MAX_NODES", 0)
     return sizes
 
 
 @pytest.mark.parametrize("family", tiny.CAUSAL)
-def test_a_causal_model_gives_its_own_loss(family, device, walked):
+def test_a_causal_model_gives_its_own_loss(family, device, walked, monkeypatch):
     model, tokenizer = build(family)
     boundaries = BOUNDARIES.get(family, ("<s>", "</s>"))
-    assert_close(scores_of(), causal_losses(model, tokenizer, boundaries=boundaries))
-    assert family in MAY_NOT_SHARE or len(LINES) in walked
+    expected = causal_losses(model, tokenizer, boundaries=boundaries)
+    assert_close(scores_of(), expected)
+    assert family in MAY_NOT_SHARE or DISTINCT in walked
+
+    monkeypatch.setattr("lm.hf.tree_mask.MAX_NODES", 1024)
+    walked.clear()
+    assert_close(scores_of(), expected)
+    assert family not in ("GPT-2", "Llama") or DISTINCT not in walked  # but in one pass
 
 
 @pytest.mark.parametrize("family", tiny.TRANSLATING)
@@ -123,7 +132,7 @@ def test_a_translation_model_gives_its_own_loss(family, device, walked):
         tokenizer.src_lang, tokenizer.tgt_lang = TAGS[family]
     scores = scores_of(language="en", source_language="fr")
     assert_close(scores, translation_losses(model, tokenizer))
-    assert family in MAY_NOT_SHARE or len(LINES) in walked
+    assert family in MAY_NOT_SHARE or DISTINCT in walked
 
 
 @torch.no_grad()
@@ -351,7 +360,7 @@ def test_a_walk_goes_on_without_sharing_sources_if_only_that_fails(monkeypatch, 
     model, tokenizer = build("BART")
     monkeypatch.setattr(cache, "_attend_to_shared_sources", fail)
     assert_close(scores_of(), translation_losses(model, tokenizer))
-    assert len(LINES) in walked
+    assert DISTINCT in walked
 
 
 # Long runs
@@ -363,6 +372,7 @@ def test_progress_advances_within_a_batch(family, monkeypatch):
     bar = SimpleNamespace(update=steps.append)
     monkeypatch.setattr("lm.hf.scorer.progress", lambda *arguments: nullcontext(bar))
     monkeypatch.setattr("lm.hf.padded.BATCH_TOKENS", {"cpu": 1, "cuda": 1})
+    monkeypatch.setattr("lm.hf.tree_mask.MAX_NODES", 0)
     build(family)
     scores_of(table_of_texts(["a", "a b", "a b c"], ["b c d e"]))
     assert [step for step in steps if step] == [1, 1, 1, 1]

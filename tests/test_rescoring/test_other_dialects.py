@@ -160,9 +160,9 @@ def test_scores_beside_the_hypotheses(line, totals, caplog):
 
 
 def test_an_unused_number_is_named_and_a_missing_score_refused(caplog):
-    table_of(['{"id": 0, "text": "a", "logprob": -1.5, "note": "x"}'])
-    assert "'logprob' are not used" in caplog.text
-    with pytest.raises(InputError, match="list:2: .*'Score'"):
+    table_of(['{"id": 0, "text": "a", "comet": -1.5, "note": "x"}'])
+    assert "'comet' are not used" in caplog.text
+    with pytest.raises(InputError, match="list:2: the score is missing"):
         table_of(
             [f'{{"id": 0, "text": "a"{end}}}' for end in (', "score": -1', "", ', "score": -2')]
         )
@@ -186,11 +186,11 @@ def test_every_dialect_has_help_and_a_reader():
 def test_a_dialect_appended_last_is_detected_before_broader_ones(
     monkeypatch, line, pattern, builtin
 ):
-    assert detect_dialect(line.encode(), None) == builtin
+    assert detect_dialect("list", line.encode(), Reading(), None) == builtin
     monkeypatch.setitem(DIALECTS, "new", Dialect("a new dialect", "new:read", pattern))
-    assert detect_dialect(line.encode(), None) == "new"
+    assert detect_dialect("list", line.encode(), Reading(), None) == "new"
     for name, lines in EXAMPLES.items():
-        assert detect_dialect("\n".join(lines).encode(), None) == name
+        assert detect_dialect("list", "\n".join(lines).encode(), Reading(), None) == name
 
 
 def test_the_registry_imports_nothing_slow():

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lm.factors.rare_words import class_of, log_shares
@@ -21,7 +22,7 @@ from lm.factors.tags import (
     with_category,
     word_of,
 )
-from rescoring.arrays import Floats, Ints
+from rescoring.arrays import Bools, Floats, Ints
 from rescoring.errors import InputError
 from rescoring.nbest.table import Table
 from rescoring.storage.folders import StoredFolder
@@ -132,18 +133,19 @@ class Lexicon:
     def prepare_words(self, table: Table) -> Tokens:
         """Return the table's hypotheses, preprocessed as the training text was, without tags."""
         tokens = self.rules.text.apply(table.tokens, table.is_tokenised)
-        frequent_words = self.training_words["word"][:FREQUENT_WORDS].to_pylist()
-        return with_hyphens(tokens, split="@-@" in frequent_words)
+        return with_hyphens(
+            tokens, split=self._word_rows.get("@-@", FREQUENT_WORDS) < FREQUENT_WORDS
+        )
 
     def stored_labels(self, words: Sequence[str]) -> dict[str, Labels]:
         """Return, by factor, each word's label from training, or else its category or None."""
         rows = self._rows_of(words)
         labels: dict[str, Labels] = {}
         for factor in self.training_words.column_names:
-            if factor != COUNT_COLUMN:
-                labels[factor] = self.training_words[factor].take(rows).to_pylist()
+            if factor not in ("word", COUNT_COLUMN):
+                labels[factor] = self._columns[factor].take(rows).to_pylist()
         labels["word"] = list(words)
-        if self.word_labels:
+        if self.word_labels and rows.null_count:
             unseen = np.flatnonzero(rows.is_null().to_numpy(zero_copy_only=False)).tolist()
             categories = self.word_labels.lookup([words[position] for position in unseen])
             for position, category in zip(unseen, categories, strict=True):
@@ -162,7 +164,7 @@ class Lexicon:
         if self.rules.tag_in_context:
             labels["pos"] = [tag_of(token) for token in tokens]
         if self.is_open:
-            classes = set(self.rules.classes["word"])
+            classes = self._class_ids["word"].keys()
             pairs = zip(words, labels["category"], strict=True)
             labels["word"] = [class_of(word, category, classes) for word, category in pairs]
         if self.sense_labels:
@@ -174,21 +176,47 @@ class Lexicon:
     def counts(self, tokens: Sequence[str]) -> Ints:
         """Return how often training saw each token's word. It needs an open vocabulary."""
         rows = self._rows_of([word_of(token) for token in tokens])
-        return self.training_words[COUNT_COLUMN].take(rows).fill_null(0).to_numpy()
+        return self._columns[COUNT_COLUMN].take(rows).fill_null(0).to_numpy()
 
-    def rare_log_probs(self, tokens: Sequence[str]) -> Floats:
+    def is_oov(self, tokens: Sequence[str]) -> Bools:
+        """Return which tokens' words have no class; in an open vocabulary, which are unseen."""
+        known = self._word_rows if self.is_open else self._class_ids["word"]
+        return np.array([word_of(token) not in known for token in tokens], bool)
+
+    def rare_log_probs(self, tokens: Sequence[str], word_classes: Ints | None = None) -> Floats:
         """Return each token's log-probability within its word class, in an open vocabulary."""
-        return log_shares(self.encode(tokens)["word"], self.counts(tokens), self.rules.class_totals)
+        if word_classes is None:
+            word_classes = self.encode(tokens)["word"]
+        return log_shares(word_classes, self.counts(tokens), self.rules.class_totals)
 
     def _rows_of(self, words: Sequence[str]) -> pa.Array:
-        return pc.index_in(pa.array(words, pa.string()), value_set=self.training_words["word"])
+        return pa.array(list(map(self._word_rows.get, words)), pa.int32())
+
+    # These are made once, since a call may have only one sentence to repay them.
+    @cached_property
+    def _word_rows(self) -> dict[str, int]:
+        return {word: row for row, word in enumerate(self.training_words["word"].to_pylist())}
+
+    @cached_property
+    def _columns(self) -> dict[str, pa.Array]:
+        return {
+            name: self.training_words[name].combine_chunks()
+            for name in self.training_words.column_names
+        }
+
+    @cached_property
+    def _class_ids(self) -> dict[str, dict[Any, int]]:
+        return {
+            factor: {name: number for number, name in enumerate(names, RESERVED_CLASSES)}
+            for factor, names in self.rules.classes.items()
+        }
 
     def encode(self, tokens: Sequence[str]) -> dict[str, Ints]:
         """Return, by factor, the class id of each of `tokens`, which may carry tags."""
         labels = self.labels(tokens)
         return {
-            factor: _class_ids(labels[factor], class_names)
-            for factor, class_names in self.rules.classes.items()
+            factor: np.array([ids.get(label, OTHER) for label in labels[factor]], np.int32)
+            for factor, ids in self._class_ids.items()
         }
 
     def with_classes(self, classes: Mapping[str, list[str]]) -> "Lexicon":
@@ -234,11 +262,3 @@ class Lexicon:
             else:
                 labels.append(f"tag {tag}")
         return labels
-
-
-def _class_ids(labels: Labels, class_names: list[str]) -> Ints:
-    """Number the labels. One that is not among `class_names` gets the unknown class."""
-    names = pa.array(class_names, pa.string())
-    positions = pc.index_in(pa.array(labels, pa.string()), value_set=names)
-    positions = positions.fill_null(OTHER - RESERVED_CLASSES)
-    return (positions.to_numpy() + RESERVED_CLASSES).astype(np.int32)

@@ -1,7 +1,7 @@
 """Hypotheses as a model's token ids, with the sources that they translate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from rescoring.arrays import Floats, Ints, offsets_from_lengths
+from rescoring.scorers.prefix_tree import PrefixTree
 from rescoring.text.tokens import Tokens
 
 
@@ -22,6 +23,7 @@ class Batch:
         eos_id: The last token to predict.
         source_rows: For each hypothesis, its row of `sources`. All are 0 without sources.
         sources: The encoder's token ids, or None for a causal model.
+        prompt_lengths: How many of each hypothesis's first tokens are a prompt that does not count.
     """
 
     hypotheses: Tokens
@@ -29,21 +31,36 @@ class Batch:
     eos_id: int
     source_rows: Ints
     sources: Tokens | None = None
+    prompt_lengths: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.hypotheses)
+
+    @property
+    def label_offsets(self) -> Ints:
+        """The offsets of each hypothesis's labels: its tokens, and then its end."""
+        return self.hypotheses.offsets + np.arange(len(self) + 1)
+
+    def prefix_tree(self) -> PrefixTree:
+        """Return the tree of the hypotheses, with a root for each source."""
+        # The tree keeps the symbol 0 for the end of a sentence.
+        return PrefixTree.build(self.hypotheses.ids + 1, self.hypotheses.offsets, self.source_rows)
+
+    def edge_labels(self, tree: PrefixTree) -> Ints:
+        """Return the token id on each edge of `prefix_tree`."""
+        return np.where(tree.symbols, tree.symbols - 1, self.eos_id)
 
     def take(self, rows: Ints | slice) -> "Batch":
         """Return a batch of the hypotheses in `rows`, with only their sources."""
         used_sources, source_rows = np.unique(self.source_rows[rows], return_inverse=True)
         sources = None if self.sources is None else self.sources.take(used_sources)
         hypotheses = self.hypotheses.take(rows)
-        return replace(self, hypotheses=hypotheses, source_rows=source_rows, sources=sources)
+        return Batch(hypotheses, self.bos_id, self.eos_id, source_rows, sources)
 
 
 # Is called with the number of hypotheses that were finished since the last call.
 ProgressCallback = Callable[[int], object]
-# Takes a transformers model and a batch, and returns the log-probability of each hypothesis.
+# Takes a transformers model and a batch, and returns the log-probability of each label.
 ScoringPass = Callable[[Any, Batch, ProgressCallback], Floats]
 
 

@@ -1,12 +1,17 @@
 """Tokenising text with the special tokens that a model expects around it."""
 
 import re
+from os.path import commonprefix
 from typing import Any, Protocol
+
+import numpy as np
 
 from lm.hf.batch import tokens_from_ids
 from lm.hf.loading import CHOOSE_ANOTHER, Checkpoint
+from rescoring.arrays import Ints
 from rescoring.text.tokens import Tokens
 
+SOURCE_FIELD = "{source}"
 # What separates documents in pretraining. A chat model's EOS token only closes a turn.
 SEPARATORS = ("<|endoftext|>", "<|end_of_text|>", "<eos>", "</s>", "<EOS_TOKEN>")
 TURN_TOKEN = re.compile(r"im_start|im_end|eo[tm]_id|turn|<\|(start|end|eot)\|>", re.IGNORECASE)
@@ -64,6 +69,27 @@ class CausalFraming:
         texts = [self._prompt + text for text in texts]
         rows = self._tokenizer(texts, add_special_tokens=False)["input_ids"]
         return tokens_from_ids([self._prefix + row for row in rows])
+
+    def encode_after(
+        self, texts: list[str], sources: list[str], places: Ints
+    ) -> tuple[Tokens, Ints]:
+        """Like `encode`, with sources[places[i]] in the prompt of text i.
+
+        It also returns how many of each text's tokens are its prompt's. A token may span the join,
+        so that is as many as all the texts of one source share with the prompt alone.
+        """
+        prompts = [self._prompt.replace(SOURCE_FIELD, source) for source in sources]
+        joined = [prompts[place] + text for place, text in zip(places, texts, strict=True)]
+        rows = self._tokenizer(joined, add_special_tokens=False)["input_ids"]
+        shared = self._tokenizer(prompts, add_special_tokens=False)["input_ids"]
+        for place, row in zip(places, rows, strict=True):
+            shared[place] = commonprefix([shared[place], row])
+        lengths = np.array([len(self._prefix) + len(prompt) for prompt in shared])
+        return tokens_from_ids([self._prefix + row for row in rows]), lengths[places]
+
+    def names(self, ids: list[int]) -> list[str]:
+        """Return the tokens with these ids, as the tokeniser spells them."""
+        return self._tokenizer.convert_ids_to_tokens(ids)
 
 
 def special_tokens_around(tokenizer: Any, side: str) -> tuple[list[int], list[int]]:

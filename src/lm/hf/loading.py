@@ -3,6 +3,8 @@
 import os
 import pickle
 import re
+from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,20 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 from rescoring.errors import InputError
+from rescoring.runtime.devices import torch_device
 from rescoring.storage.files import checksum
 
 CHOOSE_ANOTHER = "give a causal or a sequence-to-sequence language model"
 NON_LM_ARCHITECTURE = re.compile(r"(Classification|QuestionAnswering|MultipleChoice|EncoderModel)$")
 SOFT_CAP_KEY = re.compile(r"(final_|output_)?logits?_soft_?cap(ping)?")
+HEADS = {"AutoModel": "encoder", "AutoModelForSequenceClassification": "regression head"}
+LARGE_PARAMETER_COUNT = 500_000_000
+
+
+def precision_for(device: torch.device, parameter_count: int) -> Any:
+    """Return the dtype to load a model in, where "auto" is that of its checkpoint."""
+    is_large = parameter_count >= LARGE_PARAMETER_COUNT
+    return "auto" if device.type == "cuda" and is_large else torch.float32
 
 
 class Checkpoint:
@@ -24,24 +35,27 @@ class Checkpoint:
     Args:
         name: A folder, or a model's name on the hub. Only its config is read at first, into the
             attribute `config`.
+        auto_class: The class of transformers that loads it. By default, a language model's.
+        prefix: What stands before its name in messages.
     """
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, auto_class: str | None = None, prefix: str = "hf:") -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         # Given only pytorch_model.bin, transformers asks an outside service to convert it.
         os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
         self.name = name
+        self.prefix = prefix
         path = Path(name)
         is_local = path.exists() or path.is_absolute() or name.startswith(".")
         if is_local and not path.is_dir():
             raise self.error("no such folder; give the one that holds the model's config.json")
         self.config = self._from_pretrained("AutoConfig", "check the name")
-        self._auto_class = self._choose_auto_class()
+        self._auto_class = auto_class or self._choose_auto_class()
 
     def error(self, problem: str) -> InputError:
         """Return an error that names this model and states `problem`."""
-        return InputError(f"hf:{self.name}: {problem}")
+        return InputError(f"{self.prefix}{self.name}: {problem}")
 
     def version(self) -> list[str]:
         """Return what identifies the contents: a folder's checksums, or the hub's commit."""
@@ -50,6 +64,16 @@ class Checkpoint:
             return [checksum(path) for path in files]
         config_file = transformers.utils.cached_file(self.name, "config.json")
         return [self.name, Path(config_file).parent.name]
+
+    def file(self, name: str) -> Path | None:
+        """Return one of the model's own files by its relative name, or None if it has none."""
+        if ".." in Path(name).parts or Path(name).is_absolute():
+            return None
+        try:
+            path = transformers.utils.cached_file(self.name, name)
+        except OSError:
+            return None
+        return path and Path(path)
 
     def text_config(self, side: str) -> Any:
         """Return the config of one `side`, "encoder" or "decoder", which may be nested."""
@@ -81,38 +105,57 @@ class Checkpoint:
             raise self.error(f"has no tokeniser; {remedy}")
         return tokenizer
 
-    def load_model(self) -> Any:
-        """Return the model in float32 and in eval mode, from safetensors or pytorch_model.bin."""
+    def load_model(self, device: str = "cpu", tokens: float = 0) -> Any:
+        """Return the model in eval mode, on a `device` that suits a job of this many `tokens`.
+
+        It is in float32, unless it is large and on a GPU, where it keeps its own precision.
+        """
+        parameter_count = 0 if device == "cpu" else self._parameter_count()
+        target = torch_device(device, tokens * parameter_count)
         model, loading_info = self._from_pretrained(
             self._auto_class,
             "check that its weights are complete and belong with its config.json",
-            dtype=torch.float32,
+            dtype=precision_for(target, parameter_count),
             weights_only=True,
             attn_implementation=None,  # a config can name a kernel to download and run
             output_loading_info=True,
         )
         parameters = dict(model.named_parameters(remove_duplicate=False))
         missing = sorted(parameters.keys() & loading_info["missing_keys"])
+        if self._auto_class == "AutoModel":  # embeddings do not use it
+            missing = [name for name in missing if not name.startswith("pooler.")]
         if missing:
+            head = HEADS.get(self._auto_class, "language-model head")
             raise self.error(
                 f"has no weights for {missing[0]}, so its scores would be random; "
-                "give a whole checkpoint, with its language-model head"
+                f"give a whole checkpoint, with its {head}"
             )
-        return model.eval()
+        return model.eval().to(target)
+
+    def _parameter_count(self) -> int:
+        """Without reading or allocating the weights."""
+        auto_class = getattr(transformers, self._auto_class)
+        with suppress(ValueError), torch.device("meta"):  # loading will say what is wrong
+            options = {"trust_remote_code": False, "attn_implementation": None}
+            return auto_class.from_config(deepcopy(self.config), **options).num_parameters()
+        return 0
 
     def _choose_auto_class(self) -> str:
         """Return the name of the class that loads the model, or refuse the model."""
         family = self.config.model_type
         for architecture in self.config.architectures or []:
             if NON_LM_ARCHITECTURE.search(architecture):
-                raise self.error(f"a {architecture} has no language-model head; {CHOOSE_ANOTHER}")
+                raise self.error(
+                    f"a {architecture} has no language-model head; "
+                    f"name it with qe:, or {CHOOSE_ANOTHER}"
+                )
         if self.config.is_encoder_decoder:
             if family in modeling_auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES:
                 return "AutoModelForSeq2SeqLM"
         elif self._is_masked():
             raise self.error(
                 "is a masked language model or an encoder, which sees the words that it would "
-                f"predict; {CHOOSE_ANOTHER}"
+                f"predict; name it with mlm: or embed:, or {CHOOSE_ANOTHER}"
             )
         elif family in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
             return "AutoModelForCausalLM"

@@ -3,13 +3,14 @@
 import numpy as np
 import torch
 
-from lm.hf.batch import Batch, ProgressCallback
+from lm.hf.batch import Batch, ProgressCallback, ScoringPass
 from lm.hf.framing import HypothesisTokenizer
 from lm.hf.loading import CHOOSE_ANOTHER, Checkpoint
-from lm.hf.probe import choose_scoring_pass, make_probe_batch, sees_future_tokens
+from lm.hf.padded import score_padded
+from lm.hf.probe import choose_scoring_pass, make_probe_batch, sees_future_tokens, takes_tree_masks
+from lm.hf.tree_mask import max_nodes, score_masked_tree
 from rescoring.arrays import Floats
 from rescoring.neural.packed_linear import pack_products
-from rescoring.runtime.devices import torch_device
 from rescoring.scorers.prefix_tree import tree_batches
 
 BATCH_BYTES = {"cpu": 1 << 30, "cuda": 1 << 32}  # of keys and values, if no prefix were shared
@@ -36,33 +37,43 @@ class ScoringModel:
         steps: float,
         bfloat16: bool,
     ) -> None:
-        model = checkpoint.load_model()
-        model.to(torch_device(device, steps * model.num_parameters()))
+        model = checkpoint.load_model(device, steps)
         output_layer = model.get_output_embeddings()
         self._checkpoint = checkpoint
         self._model = model
         self._vocabulary_size = len(output_layer.weight)
         self._check_token_id(max(tokenizer.start, tokenizer.end))
 
-        with torch.inference_mode():  # still in float32, where any disagreement shows
+        with torch.inference_mode():  # before any rounding of ours, so that a disagreement shows
             has_sources = model.config.is_encoder_decoder
             probe = make_probe_batch(tokenizer, self._vocabulary_size, has_sources)
             if sees_future_tokens(model, probe):
                 raise checkpoint.error(f"sees the words that it would predict; {CHOOSE_ANOTHER}")
             self._scoring_pass = choose_scoring_pass(model, probe)
+            self._max_masked_nodes = 0
+            if takes_tree_masks(model, probe):
+                self._max_masked_nodes = max_nodes(checkpoint.text_config("decoder"))
         pack_products(model, output_layer, bfloat16, checkpoint.caps_logits)
 
     @torch.inference_mode()
     def log_probabilities(self, batch: Batch, on_progress: ProgressCallback) -> Floats:
-        """Return the log-probability of each hypothesis of `batch`.
+        """Return the log-probability of each label of `batch`.
 
         `on_progress` is called along the way with the number of newly finished hypotheses.
         """
         self._check_token_id(batch.hypotheses.ids.max(initial=0))
-        log_probs = np.empty(len(batch))
+        parts = []
         for rows in self._split_batch(batch):
-            log_probs[rows] = self._scoring_pass(self._model, batch.take(rows), on_progress)
-        return log_probs
+            part = batch.take(rows)
+            parts.append(self._pass_for(part)(self._model, part, on_progress))
+        return np.concatenate(parts, dtype=np.float64)
+
+    def _pass_for(self, batch: Batch) -> ScoringPass:
+        if self._max_masked_nodes and len(batch.prefix_tree().parents) <= self._max_masked_nodes:
+            return score_masked_tree
+        # With nothing to share, whole sentences make larger products than one depth does.
+        has_own_sources = batch.sources is not None and len(batch.sources) == len(batch)
+        return score_padded if has_own_sources else self._scoring_pass
 
     def _check_token_id(self, token_id: int) -> None:
         if token_id >= self._vocabulary_size:

@@ -7,24 +7,27 @@ import torch
 from torch import Tensor
 
 from lm.hf.batch import Batch, ProgressCallback, pad_sources, pad_tokens
-from rescoring.arrays import Floats, offsets_from_lengths
+from rescoring.arrays import Floats, concatenated_ranges, offsets_from_lengths
 from rescoring.scorers.prefix_tree import tree_batches
 
 BATCH_TOKENS = {"cpu": 256, "cuda": 2048}  # each has a logit for every token of the vocabulary
 
 
 def score_padded(model: Any, batch: Batch, on_progress: ProgressCallback) -> Floats:
-    """Return the log-probability that `model` gives each hypothesis of `batch`.
+    """Return the log-probability that `model` gives each label of `batch`.
 
     `on_progress` is called along the way with the number of newly finished hypotheses.
     """
     lengths = batch.hypotheses.lengths + 1
     longest_first = np.argsort(-lengths, stable=True)  # so that there is little padding
     offsets = offsets_from_lengths(lengths[longest_first])
-    log_probs = np.empty(len(batch))
+    label_offsets = batch.label_offsets
+    log_probs = np.empty(label_offsets[-1])
     for minibatch in tree_batches(offsets, BATCH_TOKENS[model.device.type]):
         rows = longest_first[minibatch]
-        log_probs[rows] = _score_minibatch(model, batch.take(rows))
+        log_probs[concatenated_ranges(label_offsets[rows], lengths[rows])] = _score_minibatch(
+            model, batch.take(rows)
+        )
         on_progress(len(rows))
     return log_probs
 
@@ -51,11 +54,11 @@ def forward_padded(model: Any, batch: Batch) -> tuple[Tensor, Tensor]:
             decoder_input_ids=decoder_ids,
             use_cache=False,
         )
-    return output.logits.log_softmax(2), labels
+    return output.logits.float().log_softmax(2), labels
 
 
 def _score_minibatch(model: Any, batch: Batch) -> Floats:
     log_probs, labels = forward_padded(model, batch)
     label_log_probs = log_probs.gather(2, labels[:, :, None])[:, :, 0].cpu().numpy()
     is_label = np.arange(labels.shape[1]) <= batch.hypotheses.lengths[:, None]
-    return label_log_probs.sum(1, np.float64, where=is_label)
+    return label_log_probs[is_label]

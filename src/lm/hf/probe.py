@@ -4,10 +4,13 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
+import torch
 
 from lm.hf.batch import Batch, ScoringPass, tokens_from_ids
 from lm.hf.framing import HypothesisTokenizer
 from lm.hf.padded import forward_padded, score_padded
+from lm.hf.tree_mask import score_masked_tree
+from rescoring.arrays import Floats, group_sums
 from rescoring.text.tokens import Tokens
 
 # They fork, end at different depths, and have sources of different lengths.
@@ -17,6 +20,9 @@ SOURCES = [[4, 3, 2, 1], [5, 0]]
 DISTINCT_TOKENS = 6
 RELATIVE_TOLERANCE = 1e-5  # of a sentence's score; float32's rounding is about a tenth of it
 LEAK_TOLERANCE = 1e-3  # nats
+# The same for a model in half precision.
+HALF_RELATIVE_TOLERANCE = 5e-3
+HALF_LEAK_TOLERANCE = 0.5
 
 
 def make_probe_batch(
@@ -45,7 +51,8 @@ def sees_future_tokens(model: Any, probe: Batch) -> bool:
     # These two have the same source and first token, so their first two steps must agree.
     log_probs, _ = forward_padded(model, probe.take(np.array([1, 2])))
     difference = log_probs[0, :2] - log_probs[1, :2]
-    return bool(difference.abs().max() > LEAK_TOLERANCE)
+    tolerance = LEAK_TOLERANCE if model.dtype == torch.float32 else HALF_LEAK_TOLERANCE
+    return bool(difference.abs().max() > tolerance)
 
 
 def choose_scoring_pass(model: Any, probe: Batch) -> ScoringPass:
@@ -63,11 +70,27 @@ def choose_scoring_pass(model: Any, probe: Batch) -> ScoringPass:
 
             if shares_sources:
                 share_sources(model, undo)
-            actual = score_tree(model, probe, _ignore_progress)
-            if np.allclose(actual, expected, rtol=RELATIVE_TOLERANCE, atol=0):
+            if _agree(model, probe, score_tree(model, probe, _ignore_progress), expected):
                 undo.pop_all()
                 return score_tree
     return score_padded
+
+
+def takes_tree_masks(model: Any, probe: Batch) -> bool:
+    """Return whether `score_masked_tree` agrees with the padded pass on `probe`."""
+    if probe.sources is None:
+        with suppress(Exception):  # a model without attention, or with its own mask
+            actual = score_masked_tree(model, probe, _ignore_progress)
+            return _agree(model, probe, actual, score_padded(model, probe, _ignore_progress))
+    return False
+
+
+def _agree(model: Any, probe: Batch, actual: Floats, expected: Floats) -> bool:
+    tolerance = RELATIVE_TOLERANCE if model.dtype == torch.float32 else HALF_RELATIVE_TOLERANCE
+    offsets = probe.label_offsets
+    return np.allclose(
+        group_sums(actual, offsets), group_sums(expected, offsets), rtol=tolerance, atol=0
+    )
 
 
 def _ignore_progress(count: int) -> None:

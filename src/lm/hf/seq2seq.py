@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from lm.hf.batch import tokens_from_ids
-from lm.hf.framing import document_separator, special_tokens_around
+from lm.hf.framing import SOURCE_FIELD, document_separator, special_tokens_around
 from lm.hf.languages import find_tag, format_examples
 from lm.hf.loading import CHOOSE_ANOTHER, Checkpoint
 from rescoring.text.tokens import Tokens
@@ -62,7 +62,8 @@ class Seq2SeqTokenizer:
 
     def encode_sources(self, texts: list[str]) -> Tokens:
         """Return all the token ids that the encoder reads for each source text."""
-        texts = [self._add_target_tag(self._prompt + text) for text in texts]
+        prompt = self._prompt if SOURCE_FIELD in self._prompt else self._prompt + SOURCE_FIELD
+        texts = [self._add_target_tag(prompt.replace(SOURCE_FIELD, text)) for text in texts]
         rows = self._tokenizer(texts)["input_ids"]
         return tokens_from_ids([row or [self.end] for row in rows])  # attention needs a token
 

@@ -16,13 +16,12 @@ from transformers.modeling_outputs import BaseModelOutput
 from lm.hf.batch import Batch, ProgressCallback, pad_sources
 from lm.hf.cache import CacheReorderer
 from rescoring.arrays import Floats, Ints
-from rescoring.scorers.prefix_tree import PrefixTree
 
 CACHE_ARGUMENTS = ("cache", "cache_params", "past_key_values")  # by family and version
 
 
 def score_tree(model: Any, batch: Batch, on_progress: ProgressCallback) -> Floats:
-    """Return the log-probability that `model` gives each hypothesis, computing each prefix once.
+    """Return the log-probability that `model` gives each label, computing each prefix once.
 
     `on_progress` is called at each depth with the number of hypotheses of `batch` that end there.
     """
@@ -30,9 +29,8 @@ def score_tree(model: Any, batch: Batch, on_progress: ProgressCallback) -> Float
     parameters = inspect.signature(model.forward).parameters
     cache_argument = next(name for name in CACHE_ARGUMENTS if name in parameters)
     hypotheses = batch.hypotheses
-    # The tree keeps the symbol 0 for the end of a sentence.
-    tree = PrefixTree.build(hypotheses.ids + 1, hypotheses.offsets, batch.source_rows)
-    labels = np.where(tree.symbols, tree.symbols - 1, batch.eos_id)
+    tree = batch.prefix_tree()
+    labels = batch.edge_labels(tree)
     ending_counts = np.bincount(hypotheses.lengths).tolist()
 
     reorderer = CacheReorderer(model, _run_encoder(model, batch))
@@ -44,7 +42,7 @@ def score_tree(model: Any, batch: Batch, on_progress: ProgressCallback) -> Float
         inputs = _model_inputs(to_device(input_ids[:, None]), reorderer.encoder_outputs)
         inputs[cache_argument] = cache
         output = model(**inputs, use_cache=True)
-        log_probs = output.logits[:, 0].log_softmax(1)
+        log_probs = output.logits[:, 0].float().log_softmax(1)
         edge_rows = node_rows[tree.parents[edges]]
         level_log_probs.append(log_probs[to_device(edge_rows), to_device(labels[edges])])
         on_progress(ending_count)
@@ -58,7 +56,7 @@ def score_tree(model: Any, batch: Batch, on_progress: ProgressCallback) -> Float
             reorderer.reorder(cache, parent_rows[nodes_by_row])
 
     edge_log_probs = torch.cat(level_log_probs).cpu().numpy()
-    return tree.path_sums(edge_log_probs[:, None])[:, 0]
+    return edge_log_probs[tree.token_edges(hypotheses.offsets)]
 
 
 def _run_encoder(model: Any, batch: Batch) -> tuple[Tensor, ...]:

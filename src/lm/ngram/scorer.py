@@ -13,7 +13,7 @@ from rescoring.arrays import Bools, Floats, blocks, group_sums
 from rescoring.errors import import_extra
 from rescoring.nbest.table import Table
 from rescoring.runtime.progress import progress
-from rescoring.scorers.protocol import OOV_COLUMN
+from rescoring.scorers.protocol import OOV_COLUMN, TokenScores
 from rescoring.storage.files import AnyPath, checksum
 from rescoring.storage.folders import FolderKind, StoredFolder
 from rescoring.text.conventions import Conventions
@@ -66,7 +66,7 @@ class KenlmScorer:
         """Return two columns for `table`: the natural log-probability and the OOV count."""
         tokens, is_oov = self.words(table)
         oov_counts = group_sums(is_oov[tokens.ids], tokens.offsets)
-        tokens = tokens.rewritten(lambda word: ["<unk>" if word in BOUNDARY_WORDS else word])
+        tokens = _without_boundaries(tokens)
         log10_probs = np.empty(len(tokens))
         with progress("scoring", len(tokens), " hypotheses") as bar:
             for rows in blocks(len(tokens), BATCH_HYPOTHESES):
@@ -75,6 +75,13 @@ class KenlmScorer:
                 log10_probs[rows] = list(map(score_line, lines))
                 bar.update(len(lines))
         return {self.factor: log10_probs * math.log(10), OOV_COLUMN: oov_counts}
+
+    def token_scores(self, table: Table) -> TokenScores:
+        """Return each token's log-probability, and each sentence end's."""
+        tokens, is_oov = self.words(table)
+        lines = _without_boundaries(tokens).lines()
+        log10_probs = [score for line in lines for score, _, _ in self.model.full_scores(line)]
+        return TokenScores(tokens, np.array(log10_probs) * math.log(10), is_oov)
 
     def words(self, table: Table) -> tuple[Tokens, Bools]:
         """Return the hypotheses as the model reads them, and which distinct words are OOV."""
@@ -111,6 +118,10 @@ class KenlmScorer:
         if model_is_raw and table.is_tokenised:
             tokens = Tokens.from_lines(detokenised(tokens, self.language))
         return TextHandling().apply(tokens, tokenised=True)
+
+
+def _without_boundaries(tokens: Tokens) -> Tokens:
+    return tokens.rewritten(lambda word: ["<unk>" if word in BOUNDARY_WORDS else word])
 
 
 class FactorNgramSettings(msgspec.Struct):

@@ -27,6 +27,9 @@ class LstmBackend(Protocol):
     def arange(self, count: int) -> Array:
         """Return the integers from 0 to `count` - 1."""
 
+    def concatenate(self, arrays: list[Array]) -> Array:
+        """Return the arrays' rows, one after another."""
+
     def split_batches(self, offsets: Ints, units: int) -> list[slice]:
         """Return runs of sentences that fit in memory together.
 

@@ -58,6 +58,10 @@ class CpuBackend:
         """Return the integers from 0 to `count` - 1."""
         return np.arange(count)
 
+    def concatenate(self, arrays: list[NDArray[Any]]) -> NDArray[Any]:
+        """Return the arrays' rows, one after another."""
+        return np.concatenate(arrays)
+
     def split_batches(self, offsets: Ints, units: int) -> list[slice]:
         """Return runs of sentences, short enough to give every thread one if the text allows."""
         words_and_ends = int(offsets[-1]) + len(offsets)

@@ -1,12 +1,13 @@
 """The LSTM as a scorer: a log-probability for each output factor, and an OOV count."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lm.factors.lexicon import OTHER
+from lm.factors.tags import word_of
 from lm.model import MODEL, Model, ModelSettings
 from lm.scoring.cpu import CpuBackend
 from lm.scoring.walk import SentenceTopics, TreeWalker
@@ -16,7 +17,7 @@ from rescoring.errors import InputError, check_choice
 from rescoring.nbest.table import Table
 from rescoring.runtime.devices import torch_device, wants_gpu
 from rescoring.scorers.prefix_tree import estimate_sharing
-from rescoring.scorers.protocol import OOV_COLUMN
+from rescoring.scorers.protocol import OOV_COLUMN, TokenScores
 from rescoring.storage.files import AnyPath
 from rescoring.storage.folders import StoredFolder, digest
 from rescoring.text.tokens import Tokens
@@ -88,14 +89,14 @@ class LstmScorer:
         lexicon = self.model.lexicon
         tokens = lexicon.tokens_of(table)
         classes = lexicon.encode(tokens.words)
-        is_oov = lexicon.counts(tokens.words) == 0 if lexicon.is_open else classes["word"] == OTHER
+        is_oov = lexicon.is_oov(tokens.words)
 
         on_gpu = wants_gpu(self.device, self.multiply_adds(tokens))
         walker = self._gpu_walker if on_gpu else self._cpu_walker
         log_probs = walker.log_probabilities(tokens, classes, self._retrieve_topics(table))
         columns = dict(zip(self.settings.architecture.outputs, log_probs.T, strict=True))
         if lexicon.is_open:
-            rare_log_probs = lexicon.rare_log_probs(tokens.words)
+            rare_log_probs = lexicon.rare_log_probs(tokens.words, classes["word"])
             columns["rare"] = group_sums(rare_log_probs[tokens.ids], tokens.offsets)
         columns[OOV_COLUMN] = group_sums(is_oov[tokens.ids], tokens.offsets)
         return columns
@@ -104,10 +105,24 @@ class LstmScorer:
         """Return the hypotheses as the model reads them, and which distinct words are OOV."""
         lexicon = self.model.lexicon
         tokens = lexicon.prepare_words(table)
+        return tokens, lexicon.is_oov(tokens.words)
+
+    def token_scores(self, table: Table) -> TokenScores:
+        """Return each word's log-probability under the word factor, computed on the CPU."""
+        lexicon = self.model.lexicon
+        outputs = self.settings.architecture.outputs
+        if "word" not in outputs:
+            raise InputError(f"{self.path}: does not predict words, so it has no perplexity")
+        tokens = lexicon.tokens_of(table)
+        classes = lexicon.encode(tokens.words)
+        topics = self._retrieve_topics(table)
+        log_probs = self._cpu_walker.token_log_probabilities(tokens, classes, topics)
+        log_probs = log_probs[:, outputs.index("word")]
         if lexicon.is_open:
-            return tokens, lexicon.counts(tokens.words) == 0
-        vocabulary = set(lexicon.rules.classes["word"])
-        return tokens, np.array([word not in vocabulary for word in tokens.words], bool)
+            rare_log_probs = lexicon.rare_log_probs(tokens.words, classes["word"])
+            log_probs += np.insert(rare_log_probs[tokens.ids], tokens.offsets[1:], 0)
+        words = replace(tokens, words=[word_of(token) for token in tokens.words])
+        return TokenScores(words, log_probs, lexicon.is_oov(tokens.words))
 
     @cached_property
     def _cpu_walker(self) -> TreeWalker:

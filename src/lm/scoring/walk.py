@@ -1,6 +1,8 @@
 """Running the LSTM down prefix trees, one depth at a time, on any backend."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from rescoring.text.tokens import Tokens
 if TYPE_CHECKING:
     from lm.model import Model
 
+MIN_SOFTMAX_ROWS = 512  # narrow depths wait for others, so that its weights are read less often
 TOPIC_BLOCK_VALUES = 1 << 24  # a TF-IDF vector has a value for every term
 
 
@@ -97,6 +100,30 @@ class TreeWalker:
         Returns:
             Natural log-probabilities, with the shape (sentences, output factors).
         """
+        return self._walk(tokens, classes, topics, lambda tree, values, _: tree.path_sums(values))
+
+    def token_log_probabilities(
+        self, tokens: Tokens, classes: Mapping[str, Ints], topics: SentenceTopics | None = None
+    ) -> Floats:
+        """Like `log_probabilities` on the CPU, with a row for each word and then for the end."""
+
+        def by_token(tree: Any, values: Floats, batch: Tokens) -> Floats:
+            edges = tree.token_edges(batch.offsets)
+            if self.architecture.reverse:
+                is_word = tree.symbols[edges] != END
+                edges[is_word] = replace(batch, ids=edges[is_word]).reversed().ids
+            return values[edges]
+
+        return self._walk(tokens, classes, topics, by_token)
+
+    def _walk(
+        self,
+        tokens: Tokens,
+        classes: Mapping[str, Ints],
+        topics: SentenceTopics | None,
+        collect: Callable[[Tree, Array, Tokens], Floats],
+    ) -> Floats:
+        """Join what `collect` makes of each batch's tree, its edges' scores and its sentences."""
         backend = self.backend
         symbols = self._make_symbols(classes)
 
@@ -106,19 +133,17 @@ class TreeWalker:
             if topics:
                 topic_ids, roots = np.unique(topics.ids[rows], return_inverse=True)
                 root_inputs = self._project_topics(topics, topic_ids)
-            reverse = self.architecture.reverse
-            tree = backend.build_tree(tokens.take(rows), symbols.of_words, roots, reverse)
-            max_nodes = rows.stop - rows.start
-            return tree.path_sums(self._score_edges(tree, symbols, root_inputs, max_nodes))
+            batch = tokens.take(rows)
+            tree = backend.build_tree(batch, symbols.of_words, roots, self.architecture.reverse)
+            return collect(tree, self._score_edges(tree, symbols, root_inputs, len(batch)), batch)
 
         batches = backend.split_batches(tokens.offsets, sum(self.architecture.layers))
-        log_probs = np.empty((len(tokens), len(self.output_layers)))
+        parts: list[Floats] = [np.empty((0, len(self.output_layers)))]
         with progress("scoring", len(tokens), " hypotheses") as bar:
-            results = backend.map(score_batch, batches)
-            for rows, batch_log_probs in zip(batches, results, strict=True):
-                log_probs[rows] = batch_log_probs
-                bar.update(len(batch_log_probs))
-        return log_probs
+            for rows, part in zip(batches, backend.map(score_batch, batches), strict=True):
+                parts.append(part)
+                bar.update(rows.stop - rows.start)
+        return np.concatenate(parts)
 
     def _prepare_layer(self, index: int, size: int) -> BackendLstmLayer:
         """The topic is the same at every step, so its weights are moved to the biases."""
@@ -195,6 +220,8 @@ class TreeWalker:
         node_parents = node_ids[:root_count]
         node_roots = node_ids[:root_count]
         node_symbols = node_roots * 0 + END
+        waiting: list[tuple[slice, Array]] = []
+        waiting_states = 0
         for edges, continuing_edges in tree.levels():
             inputs = symbols.gate_inputs
             input_rows = node_symbols
@@ -206,15 +233,37 @@ class TreeWalker:
                 terms = (inputs, input_rows, biases[index], node_roots, recurrent, node_parents)
                 hidden[index], cells[index] = backend.lstm_cell(terms, cells[index])
 
-            edge_nodes = tree.parents[edges]
-            for column, (factor, output_layer) in enumerate(self.output_layers.items()):
-                edge_classes = targets[factor][edges]
-                scores = backend.logits(hidden[-1], edge_nodes, output_layer, edge_classes)
-                if self.normalise:
-                    scores -= backend.log_normalisers(hidden[-1], output_layer)[edge_nodes]
-                log_probs[edges, column] = scores
+            waiting.append((edges, hidden[-1]))
+            waiting_states += len(hidden[-1])
+            if waiting_states >= MIN_SOFTMAX_ROWS or edges.stop == len(tree.parents):
+                self._predict(tree, waiting, targets, log_probs)
+                waiting = []
+                waiting_states = 0
 
             node_parents = tree.parents[continuing_edges]
             node_symbols = tree.symbols[continuing_edges]
             node_roots = node_roots[node_parents]
         return log_probs
+
+    def _predict(
+        self,
+        tree: Tree,
+        depths: list[tuple[slice, Array]],
+        targets: Mapping[str, Array],
+        log_probs: Array,
+    ) -> None:
+        """Fill in the log-probabilities of some depths' edges, from the states that they leave."""
+        backend = self.backend
+        edges = slice(depths[0][0].start, depths[-1][0].stop)
+        states, nodes = depths[0][1], tree.parents[edges]
+        if len(depths) > 1:
+            firsts = accumulate((len(depth_states) for _, depth_states in depths), initial=0)
+            nodes = backend.concatenate(
+                [tree.parents[own] + first for (own, _), first in zip(depths, firsts, strict=False)]
+            )
+            states = backend.concatenate([depth_states for _, depth_states in depths])
+        for column, (factor, output_layer) in enumerate(self.output_layers.items()):
+            scores = backend.logits(states, nodes, output_layer, targets[factor][edges])
+            if self.normalise:
+                scores -= backend.log_normalisers(states, output_layer)[nodes]
+            log_probs[edges, column] = scores

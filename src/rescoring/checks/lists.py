@@ -6,6 +6,7 @@ import numpy as np
 
 from rescoring.arrays import group_ids
 from rescoring.checks.problems import Finding, heuristic_error
+from rescoring.checks.references import has_unrelated_run
 from rescoring.checks.similarity import CLEAR_MARGIN, PairSimilarities, sample_indices
 from rescoring.formats.order import is_alphabetical
 from rescoring.nbest.table import Table
@@ -44,6 +45,12 @@ def merge_problems(tables: Sequence[Table]) -> Iterator[Finding]:
                 f"{first.sentence_count}; merge only lists of the same sentences",
                 is_fatal=True,
             )
+        elif table.ids != first.ids:
+            yield Finding(
+                f"{table.path}: has other ids than {first.path}, or another order; merge only "
+                "lists of the same sentences",
+                is_fatal=True,
+            )
         elif not table.hypotheses.given.trusted:
             similarities = PairSimilarities.compute(_sample_1best(first), _sample_1best(table))
             if similarities.are_unrelated:
@@ -51,6 +58,21 @@ def merge_problems(tables: Sequence[Table]) -> Iterator[Finding]:
                     f"{table.path}: does not translate the same sentences as {first.path}; to use "
                     "one after the other, join them with cat, and give --shards"
                 )
+
+
+def system_problems(table: Table, origins: Sequence[object]) -> Iterator[Finding]:
+    """Yield a problem for each system whose lines are not those of the first, in its order."""
+    if table.hypotheses.given.trusted:
+        return
+    first_rows = table.offsets[sample_indices(table.sentence_count)]
+    first = table.texts(first_rows)
+    for number, origin in enumerate(origins[1:], 1):
+        similarities = PairSimilarities.compute(first, table.texts(first_rows + number))
+        if similarities.are_unrelated or has_unrelated_run(similarities):
+            yield heuristic_error(
+                f"{origin}: does not translate the same sentences as {origins[0]}, line by line; "
+                "look for a missing or surplus line, or the wrong file"
+            )
 
 
 def have_same_sentences(first: Table, second: Table) -> bool:
@@ -97,14 +119,14 @@ def _check_missing_sentences(table: Table) -> Iterator[Finding]:
         return
     first_id = table.reading.first_id
     starts_at_one = missing[0] == 0 and 1 not in missing[:2]
-    if first_id is None and starts_at_one:
+    if first_id is None and starts_at_one and table.ids is None:
         yield Finding(
             f"{table.path}: its ids start at 1; if it counts from 1, give --first-id 1, and if "
             "sentence 0 is missing, give --first-id 0",
             is_fatal=True,
         )
         return
-    ids = ", ".join(map(str, missing[:SHOWN_IDS] + (first_id or 0)))
+    ids = ", ".join(str(table.sentence_ids()[sentence]) for sentence in missing[:SHOWN_IDS])
     if len(missing) > SHOWN_IDS:
         ids += ", ..."
     yield Finding(

@@ -59,7 +59,7 @@ def _are_sentences_contiguous(table: Table) -> bool:
 
 def _check_concatenated_shards(table: Table) -> Iterator[Finding]:
     """An id that comes back later in the file must bring more translations of the same sentence."""
-    if _are_sentences_contiguous(table):
+    if (table.ids and isinstance(table.ids[0], str)) or _are_sentences_contiguous(table):
         return
     # A run is a stretch of consecutive lines with one id.
     rows = np.argsort(table.hypotheses.lines[0])
@@ -140,6 +140,8 @@ def _check_concatenated_systems(table: Table) -> Iterator[Finding]:
 def _check_truncated_total(table: Table) -> Iterator[Finding]:
     """A file that ends inside its last total can make that line the best of an ordered list."""
     hypotheses = table.hypotheses
+    if not hypotheses.has_lines:
+        return
     total_ends = hypotheses.total[1]
     file_end = len(hypotheses.data)
     if table.totals is None or total_ends.max() < file_end or table.sentence_count < 2:

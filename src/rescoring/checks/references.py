@@ -144,7 +144,7 @@ def _check_same_sentences(
             f"{path}: shares almost no common words with {origin}; give its references, not the "
             "source or another set's"
         )
-    elif similarities.are_unrelated or _has_unrelated_run(similarities):
+    elif similarities.are_unrelated or has_unrelated_run(similarities):
         which = "its" if similarities.are_unrelated else "many of its"
         yield heuristic_error(
             f"{path}: {which} lines fit the sentences of {origin} no better than any others "
@@ -163,7 +163,7 @@ def _is_other_language(
     return vocabulary_overlap(translations, references) < min_overlap
 
 
-def _has_unrelated_run(similarities: PairSimilarities) -> bool:
+def has_unrelated_run(similarities: PairSimilarities) -> bool:
     """Whether a long run fits only by chance while the rest fit, as when lines were lost."""
     fits = similarities.matched > similarities.mismatched.max(axis=1, initial=0)
     start, end = _max_subarray(np.where(fits, -1.0, 1.0))

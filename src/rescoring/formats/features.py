@@ -32,6 +32,10 @@ class RowError(Exception):
         self.row = row
         self.problem = problem
 
+    def in_groups(self, offsets: Ints) -> "RowError":
+        """Return the same error about the group that holds its row, given the groups' offsets."""
+        return RowError(int(np.searchsorted(offsets, self.row, "right")) - 1, self.problem)
+
 
 class LabelStats(NamedTuple):
     """How a feature label is used in some rows.

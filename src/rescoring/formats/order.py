@@ -19,6 +19,7 @@ MIN_CONCORDANCE = 0.65
 MIN_Z_SCORE = 4
 MAX_RELATIVE_ERROR = 0.05  # of a total that is a weighted sum of the features
 MIN_PAIRS = 50
+MIN_SENTENCES = 20
 SAMPLED_PAIRS = 300
 
 
@@ -101,6 +102,8 @@ def _unsorted_sentences(table: Table, scores: Floats) -> Bools:
 
 
 def _infer_order(table: Table, totals: Floats, fallback: str | None) -> str:
+    if not table.hypotheses.has_lines and table.sentence_count < MIN_SENTENCES:
+        return fallback or "total"  # a few scores may rise by chance
     if fallback == "cost" and not _are_log_probs(table, totals):
         return "cost"
     is_unsorted = _unsorted_sentences(table, totals)
@@ -166,7 +169,7 @@ def _concordance(score_pairs: Floats) -> float:
 
 
 def _argsort_by_score(table: Table, scores: Floats, is_unsorted: Bools) -> Ints:
-    """Only unsorted sentences move. Their ties go by the line's text, not by where it stood."""
+    """Only unsorted sentences move. Their ties go by the text, not by where it stood."""
     sentences = group_ids(table.offsets)
     may_move = is_unsorted[sentences]
     keys = np.where(may_move, -scores, 0)
@@ -175,7 +178,12 @@ def _argsort_by_score(table: Table, scores: Floats, is_unsorted: Bools) -> Ints:
     ties_with_next = (np.diff(keys[rows]) == 0) & (np.diff(sentences) == 0) & may_move[1:]
     tied = np.flatnonzero(np.append(ties_with_next, False) | np.append(False, ties_with_next))
     tied_rows = rows[tied]
-    lines = decoded(table.hypotheses.data, *table.hypotheses.lines[:, tied_rows])
+    if not len(tied):
+        return rows
+    # As a Moses line would sort, whatever the dialect.
+    lines = [
+        f"{text} |" for text in decoded(table.hypotheses.data, *table.hypotheses.text[:, tied_rows])
+    ]
     _, line_ranks = np.unique(np.array(lines, object), return_inverse=True)
     rows[tied] = tied_rows[np.lexsort((line_ranks, keys[tied_rows], sentences[tied_rows]))]
     return rows

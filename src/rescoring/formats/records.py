@@ -11,9 +11,8 @@ from rescoring.errors import InputError
 from rescoring.formats.rows import RowBlock, check_line_lengths, join_blocks, report_lines
 from rescoring.kernels.spans import to_float
 from rescoring.nbest.hypotheses import Hypotheses
-from rescoring.nbest.table import Table
+from rescoring.nbest.table import SCORE, Table
 
-SCORE = "Score"
 SEPARATOR = b" ||| "
 BLOCK_ROWS = 4096
 MAX_STORED_ID = 1 << 60  # ids are clipped to fit an int64, and refused later
@@ -53,22 +52,12 @@ def table_from_records(path: str, records: Iterable[Record], first_id: int) -> T
 
     Each becomes a Moses line. Its fields are never searched for, so they may hold any separator.
     """
-    lines = []
-    field_lengths = []
-    line_numbers = []
-    sentence_ids = []
-    has_totals = False
-    for record in records:
-        fields = _moses_fields(record)
-        lines.append(SEPARATOR.join(fields) + b"\n")
-        field_lengths.append([len(field) for field in fields[:4]])
-        line_numbers.append(record.line_number)
-        sentence_ids.append(max(-1, min(record.sentence_id, MAX_STORED_ID)))
-        if record.score is not None:
-            has_totals = True
-    if not lines:
+    records = list(records)
+    if not records:
         raise InputError(f"{path}: holds no hypotheses; check the file, and --format")
-    hypotheses = _locate_fields(path, lines, np.array(field_lengths), np.array(line_numbers))
+    hypotheses = moses_lines(path, records)
+    has_totals = any(record.score is not None for record in records)
+    sentence_ids = [max(-1, min(record.sentence_id, MAX_STORED_ID)) for record in records]
     ids = np.array(sentence_ids, np.float64)
 
     def parse(rows: slice) -> RowBlock:
@@ -79,6 +68,19 @@ def table_from_records(path: str, records: Iterable[Record], first_id: int) -> T
             return RowBlock.parse(block, ids[rows], first_id, has_totals)
 
     return join_blocks([parse(rows) for rows in blocks(len(ids), BLOCK_ROWS)])
+
+
+def moses_lines(path: str, records: Iterable[Record]) -> Hypotheses:
+    """Write each record as a Moses line, and return where the fields lie."""
+    lines = []
+    field_lengths = []
+    line_numbers = []
+    for record in records:
+        fields = _moses_fields(record)
+        lines.append(SEPARATOR.join(fields) + b"\n")
+        field_lengths.append([len(field) for field in fields[:4]])
+        line_numbers.append(record.line_number)
+    return _locate_fields(path, lines, np.array(field_lengths), np.array(line_numbers))
 
 
 def _moses_fields(record: Record) -> list[bytes]:

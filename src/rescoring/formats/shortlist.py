@@ -51,7 +51,7 @@ def read_shortlist(
         out like Moses's and has its sentences in order. Reading it whole then deals with it, or
         says what is wrong.
     """
-    if given.per_sentence or given.shards or given.depth or fallback.depth:
+    if given.per_sentence or given.shards or fallback.systems or given.depth or fallback.depth:
         return None
     if not Path(path).is_file() or Path(path).stat().st_size <= BLOCK_BYTES:
         return None
@@ -100,6 +100,8 @@ def _prune_block(
 
 def _is_unambiguous(block: Table, weights: Mapping[str, float], order: str | None) -> bool:
     """Whether a block needed no inference that the whole list could make otherwise."""
+    if not block.hypotheses.has_lines:
+        return False
     if block.reading.costs is not None or (np.diff(block.hypotheses.lines[0]) < 0).any():
         return False
     if block.totals is None:  # only the whole list is checked for a lost order

@@ -1,17 +1,22 @@
 """Writing a table as an n-best list again. Fields that were not parsed stay as they were."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import repeat
 
 import msgspec
 import numpy as np
 
-from rescoring.arrays import Bytes, Floats, Ints, blocks, offsets_from_lengths
+from rescoring.arrays import Bytes, Floats, Ints, blocks, group_ids, offsets_from_lengths
+from rescoring.formats.features import label_of
 from rescoring.formats.order import rows_in_file_order
+from rescoring.formats.records import Record, moses_lines
 from rescoring.kernels.jit import array_helper, kernel
-from rescoring.kernels.spans import as_array
-from rescoring.nbest.table import Table
+from rescoring.kernels.spans import as_array, decoded
+from rescoring.nbest.table import SCORE, Table
 from rescoring.runtime.threads import parallel_map
 from rescoring.storage.files import AnyPath
+from rescoring.storage.folders import json_line
 from rescoring.storage.outputs import NBEST, check_output_file, write_file
 
 BLOCK_ROWS = 4096
@@ -49,12 +54,15 @@ def list_lines(
     Returns:
         Blocks of whole lines.
     """
-    hypotheses = table.hypotheses
     if rows is None:
-        was_reordered = table.ranks is None and (np.diff(hypotheses.lines[0]) < 0).any()
+        was_reordered = table.ranks is None and (np.diff(table.hypotheses.lines[0]) < 0).any()
         rows = rows_in_file_order(table) if was_reordered else np.arange(len(table))
+    if not table.hypotheses.has_lines:
+        table = _with_lines(table)
+        totals = table.totals if totals is None else totals
+    hypotheses = table.hypotheses
     data = as_array(hypotheses.data)
-    labels = [f" {name}= ".encode() for name in table.added]
+    labels = [_label_before(name).encode() for name in table.added]
     label_bytes = as_array(b"".join(labels))
     label_offsets = offsets_from_lengths([len(label) for label in labels])
     columns = [table.names.index(name) for name in table.added]
@@ -80,6 +88,50 @@ def list_lines(
         return out[:size].tobytes()
 
     return parallel_map(format_block, blocks(len(rows), BLOCK_ROWS))
+
+
+def json_lines(table: Table) -> Iterator[bytes]:
+    """Yield a line of JSON for each sentence, from which the same table can be read."""
+    rows = rows_in_file_order(table)
+    for sentence, name in enumerate(table.sentence_ids()):
+        own_rows = rows[table.offsets[sentence] : table.offsets[sentence + 1]]
+        line: dict[str, object] = {"id": name, "candidates": table.texts(own_rows)}
+        if table.totals is not None:
+            line["scores"] = table.totals[own_rows].tolist()
+        features = table.features.of_rows(own_rows)
+        for values in features:
+            values.pop(SCORE, None)
+        line["features"] = features
+        if table.sources:
+            line["source"] = table.sources[sentence]
+        if table.references:
+            line["references"] = [lines[sentence] for lines in table.references]
+        yield json_line(line)
+
+
+def _label_before(name: str) -> str:
+    """The values of TM0[0] and TM0[1] follow one label."""
+    label = label_of(name)
+    return f" {label}= " if name in (label, f"{label}[0]") else " "
+
+
+def _with_lines(table: Table) -> Table:
+    """Give each row a line of its id, text, sparse features and extras. The rest count as added."""
+    hypotheses = table.hypotheses
+    extras = [""] * len(table)
+    if hypotheses.extras:
+        extras = hypotheses.extras.take(hypotheses.lines[0]).as_fields()
+    sparse = [""] * len(table)
+    offsets, columns, values = table.features.sparse
+    for row, column, value in zip(group_ids(offsets), columns, values.tolist(), strict=True):
+        sparse[row] += f"{_label_before(table.features.sparse_names[column])}{value}"
+    first_id = 0 if table.ids else table.reading.first_id or 0
+    ids = (group_ids(table.offsets) + first_id).tolist()
+    texts = decoded(hypotheses.data, *hypotheses.text)
+    records = map(Record, repeat(0), ids, texts, repeat(None), sparse, extras)
+    lines = moses_lines(table.path, records)
+    lines.features[1] -= lines.features[0] == lines.features[1]  # an added label has its space
+    return replace(table, hypotheses=lines, added=table.names)
 
 
 @kernel

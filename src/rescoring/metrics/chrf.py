@@ -28,7 +28,7 @@ class Chrf(Metric):
 
     def words(self, tokens: Tokens) -> Tokens:
         """Return the text with each character as a token."""
-        return tokenise(tokens, "none", self.lowercase).rewritten(list)
+        return tokenise(tokens, "none", self.lowercase).characters()
 
     def counts(self, hypotheses: Tokens, offsets: Ints, references: Sequence[Tokens]) -> Ints:
         """Return chrF's counts for each hypothesis, against the reference that it scores best on.

@@ -24,13 +24,24 @@ def count_edits(paired: PairedTokens, edits: Ints, allows_shifts: bool) -> None:
                 if allows_shifts:
                     distance = ter_edits(hypothesis, reference)
                 else:
-                    distance = _levenshtein(hypothesis, reference)
+                    distance = levenshtein(hypothesis, reference)
                 fewest = min(fewest, distance)
             edits[row, 0] = fewest
 
 
 @kernel
-def _levenshtein(hypothesis: Ints, reference: Ints) -> int:
+def levenshtein(hypothesis: Ints, reference: Ints) -> int:
+    """Return the fewest insertions, deletions and substitutions between two texts."""
+    # What they start and end with in common costs nothing, and in a list that is most of them.
+    shorter = min(len(hypothesis), len(reference))
+    start = 0
+    while start < shorter and hypothesis[start] == reference[start]:
+        start += 1
+    end = 0
+    while start + end < shorter and hypothesis[-1 - end] == reference[-1 - end]:
+        end += 1
+    hypothesis = hypothesis[start : len(hypothesis) - end]
+    reference = reference[start : len(reference) - end]
     costs = np.arange(len(reference) + 1)  # one row of the matrix at a time
     for word in hypothesis:
         diagonal = costs[0]

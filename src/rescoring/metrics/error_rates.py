@@ -1,7 +1,9 @@
 """TER, with the same counts as sacrebleu, and WER."""
 
+from collections import Counter
 from collections.abc import Sequence
 
+import msgspec
 import numpy as np
 
 from rescoring.arrays import Ints, group_ids
@@ -60,6 +62,30 @@ def _fill_missing_references(references: list[Tokens]) -> list[Tokens]:
         source_sets = np.where(is_present[set_number], set_number, first_present)
         filled.append(joined.take(source_sets * sentence_count + np.arange(sentence_count)))
     return filled
+
+
+class WordErrors(msgspec.Struct, frozen=True):
+    """The edits that turn references into transcripts, and the references' number of words."""
+
+    substitutions: int
+    deletions: int
+    insertions: int
+    reference_words: int
+
+
+def count_word_errors(hypotheses: Tokens, references: list[Tokens]) -> WordErrors:
+    """Count each kind of edit. Among equally short alignments it takes RapidFuzz's, like jiwer."""
+    from rapidfuzz.distance import Levenshtein
+
+    sets = [tokens.lines() for tokens in _fill_missing_references(references)]
+    kinds: Counter[str] = Counter()
+    reference_words = 0
+    for hypothesis, *lines in zip(hypotheses.lines(), *sets, strict=True):
+        alignments = [Levenshtein.editops(line.split(), hypothesis.split()) for line in lines]
+        closest = min(alignments, key=len)
+        kinds.update(edit.tag for edit in closest)
+        reference_words += closest.src_len
+    return WordErrors(kinds["replace"], kinds["delete"], kinds["insert"], reference_words)
 
 
 class Ter(Wer):

@@ -6,7 +6,7 @@ The objective is the score, negated for an error rate, so that higher is always 
 import numpy as np
 
 from rescoring.arrays import Floats, Ints
-from rescoring.kernels.jit import array_helper, kernel
+from rescoring.kernels.jit import array_helper, kernel, scalar_helper
 
 # The formulas' numbers. Kernels take plain integers.
 BLEU = 0
@@ -23,6 +23,7 @@ NGRAMS = MATCHES + BLEU_ORDER  # likewise
 # chrF's counts are, for each order, the hypothesis's n-grams, the reference's, and the matches.
 CHRF_ORDER = 6
 CHRF_BETA = 2
+TINY = 1e-300  # stands in for a denominator of 0, whose numerator is 0 too
 
 # An error rate's counts are the edits, and then the reference length.
 EDITS = 0
@@ -35,7 +36,7 @@ def objective(formula: int, counts: Floats) -> float:
         return _bleu(counts)
     if formula == CHRF:
         return _chrf(counts)
-    return _negated_error_rate(counts)
+    return negated_error_rate(counts[EDITS], counts[REFERENCE_LENGTH])
 
 
 @kernel
@@ -81,17 +82,38 @@ def _chrf(counts: Floats) -> float:
             precision_sum += matches / hypothesis_ngrams
             recall_sum += matches / reference_ngrams
             effective_order += 1
-    score = 0.0
-    if precision_sum:
-        numerator = (1 + CHRF_BETA**2) * precision_sum * recall_sum
-        denominator = CHRF_BETA**2 * precision_sum + recall_sum
-        score = numerator / denominator / effective_order
-    return 100 * score
+    return chrf_of_sums(precision_sum, recall_sum, effective_order)
+
+
+@scalar_helper
+def chrf_of_sums(precision_sum: float, recall_sum: float, effective_order: float) -> float:
+    """Return chrF from the precisions and recalls of the orders that both texts have."""
+    numerator = 100 * (1 + CHRF_BETA**2) * precision_sum * recall_sum
+    denominator = (CHRF_BETA**2 * precision_sum + recall_sum) * effective_order
+    return numerator / max(denominator, TINY)
 
 
 @array_helper
-def _negated_error_rate(counts: Floats) -> float:
-    if counts[REFERENCE_LENGTH]:
-        return -100 * counts[EDITS] / counts[REFERENCE_LENGTH]
-    # Against an empty reference, any edit is a rate of 100%.
-    return -100.0 if counts[EDITS] > 0 else -0.0
+def sentence_bleu(matches: Floats, length: int, reference_length: int) -> float:
+    """Return sacrebleu's sentence BLEU, which leaves out the orders that a hypothesis lacks."""
+    order = min(length, BLEU_ORDER)
+    product = 1.0
+    smoothed_matches = 1.0
+    for n in range(order):
+        if matches[n] == 0:
+            smoothed_matches /= 2
+        product *= (matches[n] or smoothed_matches) / (length - n)
+    score = 0.0
+    if matches[0]:
+        score = 100 * (np.sqrt(np.sqrt(product)) if order == BLEU_ORDER else product ** (1 / order))
+        if length < reference_length:
+            score *= np.exp(1 - reference_length / length)
+    return score
+
+
+@scalar_helper
+def negated_error_rate(edits: float, reference_length: float) -> float:
+    """Return minus the rate in per cent. Against an empty reference, any edit is 100%."""
+    if reference_length:
+        return -100 * edits / reference_length
+    return -100.0 if edits > 0 else -0.0

@@ -10,14 +10,14 @@ from rescoring.arrays import Floats, Ints
 from rescoring.errors import InputError
 from rescoring.metrics.bleu import Bleu
 from rescoring.metrics.chrf import Chrf
-from rescoring.metrics.error_rates import Ter, Wer
+from rescoring.metrics.error_rates import Ter, Wer, WordErrors, count_word_errors
 from rescoring.metrics.formulas import HYPOTHESIS_LENGTH, REFERENCE_LENGTH
 from rescoring.metrics.metric import Metric
-from rescoring.metrics.tokenisers import tokeniser_for
+from rescoring.metrics.tokenisers import tokeniser_for, tokeniser_for_unspaced
 from rescoring.settings import Matching
 from rescoring.storage.files import AnyPath
 from rescoring.text.conventions import Conventions
-from rescoring.text.normalisation import unescaped, with_hyphens
+from rescoring.text.normalisation import unescaped, with_hyphens, without_punctuation
 from rescoring.text.subwords import merge_subwords
 from rescoring.text.tokens import Tokens
 
@@ -53,6 +53,7 @@ class References:
         sets: The reference sets, each with one line for each sentence and subwords merged.
         tokeniser: The name of the sacrebleu tokeniser that the metrics use.
         lowercase: Whether the metrics ignore case.
+        drops_punctuation: Whether punctuation is removed before scoring.
         paths: The file of each set.
         unescapes: Whether escapes such as `&apos;` are undone before scoring.
         joins_hyphens: Whether hyphens that were split as `@-@` are joined before scoring.
@@ -63,6 +64,7 @@ class References:
     sets: Sequence[Tokens]
     tokeniser: str
     lowercase: bool
+    drops_punctuation: bool = False
     paths: Sequence[AnyPath] = ()
     unescapes: bool = False
     joins_hyphens: bool = False
@@ -113,9 +115,11 @@ class References:
         else:
             are_tokenised.add(tokenised)
         tokeniser = "none" if all(are_tokenised) else tokeniser_for(joined, matching.language)
+        if matching.normalise and tokeniser == "13a":  # which would go on to split $5 and 2+2
+            tokeniser = "none"
         # These two tokenisers would find no words in a script without spaces.
         if set_conventions[-1].is_unspaced and tokeniser in ("none", "13a"):
-            tokeniser = "zh" if tokeniser_for(joined, None) == "zh" else "char"
+            tokeniser = tokeniser_for_unspaced(joined)
 
         if matching.unescape is None:
             texts = [*hypotheses, *set_conventions]
@@ -126,11 +130,12 @@ class References:
         return cls(
             sets=sets,
             tokeniser=matching.tokeniser or tokeniser,
-            lowercase=matching.lowercase,
+            lowercase=matching.lowercase or matching.normalise,
+            drops_punctuation=matching.normalise,
             paths=paths,
             unescapes=unescapes,
             joins_hyphens=joins_hyphens,
-            splits_both=matching.tokeniser is None and len(are_tokenised) > 1,
+            splits_both=len(are_tokenised) > 1 and not (matching.tokeniser or matching.normalise),
             tabbed=[path for path, lines in files if _is_tab_separated(lines, count)],
         )
 
@@ -148,7 +153,7 @@ class References:
             tokens = unescaped(tokens)
         if self.joins_hyphens:
             tokens = with_hyphens(tokens, split=False)
-        return tokens
+        return without_punctuation(tokens) if self.drops_punctuation else tokens
 
     def metric(self, name: str) -> Metric:
         """Return the metric of this name, with the references' tokeniser and case handling."""
@@ -156,7 +161,8 @@ class References:
 
     def signature(self, metric: Metric) -> str:
         """Return the metric's signature for scores against these references."""
-        return metric.signature(len(self.sets))
+        signature = metric.signature(len(self.sets))
+        return f"{signature}|punctuation:dropped" if self.drops_punctuation else signature
 
     def counts(self, metric: Metric, hypotheses: Tokens, offsets: Ints | None = None) -> Ints:
         """Return a row of the metric's counts for each hypothesis.
@@ -179,6 +185,12 @@ class References:
         references = [tokens.take(sentences) for tokens in self._normalised_sets]
         empty = Tokens.from_lines([""] * len(sentences))
         return metric.counts(empty, np.arange(len(empty) + 1), references).sum(0, np.float64)
+
+    def word_errors(self, translations: Tokens) -> WordErrors:
+        """Return the kinds of edit behind WER, each sentence against its closest reference."""
+        metric = self.metric("wer")
+        references = [metric.words(tokens) for tokens in self._normalised_sets]
+        return count_word_errors(metric.words(self._normalise(translations)), references)
 
     def length_ratio(self, translations: Tokens) -> float:
         """Return the translations' length over the references', as BLEU measures both."""

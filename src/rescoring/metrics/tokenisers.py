@@ -22,6 +22,11 @@ def tokeniser_for(text: Tokens, language: str | None) -> str:
     return TOKENISER_BY_LANGUAGE.get(language.lower()[:2], "13a")
 
 
+def tokeniser_for_unspaced(text: Tokens) -> str:
+    """Return the tokeniser for a script without spaces, where others would find no words."""
+    return "zh" if tokeniser_for(text, None) == "zh" else "char"
+
+
 def tokenise(tokens: Tokens, name: str, lowercase: bool) -> Tokens:
     """Return the text as the named sacrebleu tokeniser splits it, lowercased first if asked."""
     if lowercase:

@@ -1,11 +1,11 @@
 """The feature values of a list's rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from rescoring.arrays import Floats, Ints
+from rescoring.arrays import Floats, Ints, group_ids
 from rescoring.kernels.jit import kernel
 from rescoring.nbest.sparse import SparseRows
 
@@ -28,15 +28,24 @@ class Features:
 
     def of_row(self, row: int) -> dict[str, float]:
         """Return the features that one `row` has, by name."""
-        values = dict(zip(self.names, self.matrix[row], strict=True))
-        for entry in range(self.sparse.offsets[row], self.sparse.offsets[row + 1]):
-            name = self.sparse_names[self.sparse.columns[entry]]
-            values[name] = self.sparse.values[entry]
-        return values
+        return self.of_rows(np.array([row]))[0]
+
+    def of_rows(self, rows: Ints) -> list[dict[str, float]]:
+        """Like `of_row`, for each of several rows."""
+        dense_rows = self.matrix[rows].tolist()
+        features = [dict(zip(self.names, values, strict=True)) for values in dense_rows]
+        if self.sparse_names:
+            offsets, columns, values = self.sparse.take(rows)
+            for row, column, value in zip(
+                group_ids(offsets), columns, values.tolist(), strict=True
+            ):
+                features[row][self.sparse_names[column]] = value
+        return features
 
     def take(self, rows: Ints) -> "Features":
         """Return the features of these `rows`, in this order."""
-        return replace(self, matrix=self.matrix[rows], sparse=self.sparse.take(rows))
+        sparse = self.sparse.take(rows) if self.sparse_names else SparseRows.empty(len(rows))
+        return Features(self.names, self.matrix[rows], self.sparse_names, sparse)
 
     def weighted_sums(self, weights: Mapping[str, float]) -> Floats:
         """Return each row's dot product with `weights`, in which a missing name counts as 0."""

@@ -9,6 +9,7 @@ import numpy as np
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
 from rescoring.kernels.spans import decoded
+from rescoring.nbest.extras import Extras
 from rescoring.settings import Reading
 from rescoring.text.conventions import Conventions
 from rescoring.text.subwords import SPAN_MARKER, merged, subword_scheme, surface_forms
@@ -40,6 +41,9 @@ class Hypotheses:
         text: The spans of the hypotheses.
         features: The spans of the feature fields.
         total: The spans of the totals.
+        has_lines: Whether `data` holds lines in Moses's layout. If not, it has only the texts:
+            the other spans are empty, and start at the row's position in the input.
+        extras: Without lines, the input's other fields.
         given: The settings that the user gave for reading the file.
         fallback: How a similar list, such as the tuning list, was read. It decides doubtful cases.
         shard_text: In a shard, which has no `data`, the text as it was split in the whole list.
@@ -53,6 +57,8 @@ class Hypotheses:
     features: Ints
     total: Ints
     _: KW_ONLY
+    has_lines: bool = True
+    extras: Extras | None = field(default=None, repr=False)
     given: Reading = Reading()
     fallback: Reading = Reading()
     shard_text: ShardText | None = field(default=None, repr=False)
@@ -125,7 +131,7 @@ class Hypotheses:
             subwords=self.subwords,
             conventions=self.conventions,
         )
-        return replace(self.take(rows), data=b"", shard_text=shard_text)
+        return replace(self.take(rows), data=b"", extras=None, shard_text=shard_text)
 
     def take(self, rows: Ints) -> "Hypotheses":
         """Return these `rows`, in this order. They share the file's bytes."""

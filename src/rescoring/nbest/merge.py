@@ -50,20 +50,24 @@ def _concatenate_hypotheses(tables: Sequence[Table]) -> Hypotheses:
     parts = [table.hypotheses for table in tables]
     path = " + ".join(part.path for part in parts)
     data = b"".join(part.data for part in parts)
+    has_lines = all(part.has_lines for part in parts)
     shifted_parts = []
-    shift = 0
+    shift = line_shift = 0
     for part in parts:
         shifted = replace(
             part,
             path=path,
             data=data,
-            lines=part.lines + shift,
+            has_lines=has_lines,
+            extras=None,
+            lines=part.lines + (shift if has_lines else line_shift),
             text=part.text + shift,
             features=part.features + shift,
             total=part.total + shift,
         )
         shifted_parts.append(shifted)
         shift += len(part.data)
+        line_shift += int(part.lines.max()) + 1
     return Hypotheses.concatenate(shifted_parts)
 
 

@@ -1,6 +1,6 @@
 """The table: every hypothesis of an n-best list, held in a few arrays."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -22,6 +22,10 @@ from rescoring.text.tokens import Tokens
 TOTAL = "decoder total"
 RANK = "decoder rank"
 LENGTH = "word count"
+# The feature that repeats the total, in dialects whose scores have no labels.
+SCORE = "Score"
+
+SentenceId = int | str
 
 SAMPLED_SOURCES = 1000
 STACKED_ROWS = 2048
@@ -42,7 +46,10 @@ class Table:
         totals: The decoder's total score for each row, or None if the list has none.
         ranks: The decoder's rank for each row, counted from 0. It is None unless that differs
             from the order of the rows, as in merged lists.
+        ids: Each sentence's id, or None if the ids only count the sentences.
         sources: The source text of each sentence, if it was given.
+        references: The sets of references that the list itself holds, each with a line a sentence.
+        pseudo_references: Another list of the same sentences, for MBR's expectation.
         source_sample: In a shard, a sample of the whole list's source sentences.
         input_paths: All the files that the table was read from.
         added: The names of the columns that the file's own lines lack.
@@ -54,7 +61,10 @@ class Table:
     features: Features
     totals: Floats | None = None
     ranks: Ints | None = None
+    ids: list[SentenceId] | None = field(default=None, repr=False)
     sources: list[str] | None = field(default=None, repr=False)
+    references: tuple[list[str], ...] = field(default=(), repr=False)
+    pseudo_references: "Table | None" = field(default=None, repr=False)
     source_sample: tuple[str, ...] = field(default=(), repr=False)
     input_paths: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
@@ -135,6 +145,18 @@ class Table:
             shards=False,
             trusted=False,
         )
+
+    def sentence_ids(self) -> Sequence[SentenceId]:
+        """Return each sentence's id, as the list gives it."""
+        first_id = self.reading.first_id or 0
+        return self.ids or range(first_id, first_id + self.sentence_count)
+
+    def given_indices(self) -> Ints:
+        """Return each row's index among its sentence's hypotheses as they were given, from 0."""
+        sentences = group_ids(self.offsets)
+        indices = np.empty(len(self), np.int64)
+        indices[np.lexsort((self.hypotheses.lines[0], sentences))] = np.arange(len(self))
+        return indices - self.offsets[sentences]
 
     def sentence_starts(self) -> Ints:
         """Return the first row of each sentence that has any hypotheses."""
@@ -285,6 +307,9 @@ class Table:
             hypotheses=self.hypotheses.shard(rows),
             offsets=self.offsets[start : stop + 1] - self.offsets[start],
             features=self.features.take(rows),
+            totals=None if self.totals is None else self.totals[rows],
+            pseudo_references=self.pseudo_references and self.pseudo_references._shard(start, stop),
+            ids=self.ids and self.ids[start:stop],
             sources=None if self.sources is None else self.sources[start:stop],
             source_sample=self._sample_sources(),
             reading=msgspec.structs.replace(self.reading, tokenised=self.is_tokenised),

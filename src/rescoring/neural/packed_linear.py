@@ -16,7 +16,10 @@ PACKED_FOR_ROWS = 128  # the batch size that oneDNN chooses the layout for
 
 
 def pack_products(
-    model: nn.Module, output: nn.Module, bfloat16: bool = False, caps_logits: bool = False
+    model: nn.Module,
+    output: nn.Module | None = None,
+    bfloat16: bool = False,
+    caps_logits: bool = False,
 ) -> None:
     """Replace the forward pass of each linear layer by one on prepacked weights.
 
@@ -29,8 +32,11 @@ def pack_products(
             products are rounded.
         caps_logits: Whether a function such as tanh comes between `output` and the softmax.
     """
-    bfloat16 = bfloat16 and has_bfloat16(output.get_parameter("weight").device)
-    for layer in {*model.modules(), output}:
+    sample = next((output or model).parameters())
+    bfloat16 = bfloat16 and has_bfloat16(sample.device)
+    if sample.dtype != torch.float32 or not (sample.is_cpu or bfloat16):
+        return  # there would be only a copy of the weights to show for it
+    for layer in {*model.modules(), output or model}:
         is_transposed = type(layer).__name__ == "Conv1D"  # GPT-2's linear layer
         if not (type(layer) is nn.Linear or is_transposed):
             continue

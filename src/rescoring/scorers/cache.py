@@ -16,7 +16,7 @@ from rescoring.runtime.progress import log
 from rescoring.storage.files import write_atomically
 from rescoring.storage.folders import digest
 
-FORMAT = 3  # part of the key, so versions that score differently never share an entry
+FORMAT = 4  # part of the key, so versions that score differently never share an entry
 MAX_BYTES = 1 << 31
 CHECKSUM_SIZE = 32
 ENTRY_PATTERN = "[0-9a-f]" * 64 + ".scores"

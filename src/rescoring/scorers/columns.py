@@ -1,6 +1,5 @@
 """Columns from a user's files of scores."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,8 +8,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from rescoring.arrays import Floats
+from rescoring.arrays import Floats, group_ids
 from rescoring.errors import InputError
+from rescoring.formats.keyed import KeyedLines
+from rescoring.formats.systems import distinctive_parts
 from rescoring.kernels.spans import to_float
 from rescoring.nbest.column import Column
 from rescoring.nbest.table import Table
@@ -25,14 +26,18 @@ def read_columns(path: AnyPath, table: Table, prefix: str) -> dict[str, Floats]:
     Args:
         path: The file. It has a line of numbers for each hypothesis, in the order of the list's
             file, perhaps under a header of names. Without one, the outputs are named 1, 2, ...
+            For a list with utterance ids it may have Kaldi's keys, in any order.
         table: The n-best list.
         prefix: The scorer part of the columns' names, such as File0.
 
     Returns:
         The scores in the order of the table's rows, by column name.
     """
-    lines = [(number, line.split()) for number, line in enumerate(read_lines(path), 1) if line]
+    texts = read_lines(path)
+    lines = [(number, line.split()) for number, line in enumerate(texts, 1) if line]
     first_cells = lines[0][1] if lines else []
+    if first_cells and first_cells[0].rpartition("-")[0] in (table.ids or ()):
+        return {output_column(prefix, "1"): _read_keyed(path, "\n".join(texts).encode(), table)}
     has_extra_line = len(lines) == len(table) + 1
     if has_extra_line and all(np.isnan(to_float(cell)) for cell in first_cells):
         outputs = [re.sub(r"[\W_]+", "-", cell).strip("-") for cell in first_cells]
@@ -55,6 +60,15 @@ def read_columns(path: AnyPath, table: Table, prefix: str) -> dict[str, Floats]:
         scores[row] = numbers
     names = [output_column(prefix, output) for output in outputs]
     return dict(zip(names, scores.T, strict=True))
+
+
+def _read_keyed(path: AnyPath, data: bytes, table: Table) -> Floats:
+    """Read lines like `utt7-1 41.7`, as Kaldi writes them."""
+    ids = table.sentence_ids()
+    places = zip(group_ids(table.offsets).tolist(), table.given_indices().tolist(), strict=True)
+    keys = "".join(f"{ids[sentence]}-{index + 1}\n" for sentence, index in places)
+    wanted = KeyedLines.parse(table.path, keys.encode())
+    return KeyedLines.parse(str(path), data).numbers_for(wanted)
 
 
 def describe_file(path: AnyPath, columns: Sequence[str]) -> str:
@@ -134,9 +148,4 @@ def _file_names(descriptions: Sequence[str]) -> list[str]:
 
 
 def _distinctive_parts(descriptions: Sequence[str]) -> list[str]:
-    """Return the paths without the prefix and the suffix that they all have in common."""
-    paths = _paths(descriptions)
-    prefix_length = len(os.path.commonprefix(paths))
-    tails = [path[prefix_length:] for path in paths]
-    suffix_length = len(os.path.commonprefix([tail[::-1] for tail in tails]))
-    return [tail[: len(tail) - suffix_length] for tail in tails]
+    return distinctive_parts(_paths(descriptions))

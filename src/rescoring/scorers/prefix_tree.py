@@ -71,6 +71,10 @@ class PrefixTree:
         prefix_sums = _accumulate(values.astype(np.float64), self.parents, self.bounds)
         return prefix_sums[self.last_edges]
 
+    def token_edges(self, offsets: Ints) -> Ints:
+        """Return the edge of each sentence's symbols and then of its end, given their offsets."""
+        return _token_edges(self.parents, self.bounds, self.last_edges, offsets)
+
 
 def levels_of(bounds: list[list[int]]) -> list[tuple[slice, slice]]:
     """Return what `PrefixTree.levels` does, given the tree's bounds as lists."""
@@ -162,3 +166,14 @@ def _accumulate(values: Floats, parents: Ints, bounds: Ints) -> Floats:
             for column in range(values.shape[1]):
                 values[edge, column] += values[parent_edge, column]
     return values
+
+
+@kernel
+def _token_edges(parents: Ints, bounds: Ints, last_edges: Ints, offsets: Ints) -> Ints:
+    edges = np.empty(offsets[-1] + len(last_edges), np.int64)
+    for sentence in range(len(last_edges)):
+        edge = last_edges[sentence]
+        for depth in range(offsets[sentence + 1] - offsets[sentence], -1, -1):
+            edges[offsets[sentence] + sentence + depth] = edge
+            edge = bounds[max(0, depth - 1), 0] + parents[edge]
+    return edges

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, TypeGuard, runtime_checkable
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from rescoring.scorers.cache import ScoreCache
 from rescoring.text.tokens import Tokens
 
 OOV_COLUMN = "unknown"
+AGREEMENT = "with-"  # starts the name of an output that compares with one system
 
 
 @runtime_checkable
@@ -68,11 +69,51 @@ class HasPrecision(Protocol):
 
 
 @runtime_checkable
-class IsSlow(Protocol):
+class IsSlow(Scorer, Protocol):
     """A scorer that can take hours. It gets a list in shards, which are cached one by one."""
 
     def expect(self, table: Table) -> None:
         """Check the whole n-best list and choose a device for it, before any shard is scored."""
+
+
+@runtime_checkable
+class HasCacheKey(Protocol):
+    """A scorer that reads more of a table than its hypotheses and sources."""
+
+    def cache_key(self, table: Table) -> str:
+        """Return a string that changes whenever that does."""
+
+
+class TokenScores(NamedTuple):
+    """A language model's view of some sentences.
+
+    Attributes:
+        tokens: The sentences as the model reads them.
+        log_probs: The natural log-probability of each sentence's tokens, and then of its end.
+        is_oov: Whether each of `tokens.words` is out of the model's vocabulary.
+    """
+
+    tokens: Tokens
+    log_probs: Floats
+    is_oov: Bools
+
+
+@runtime_checkable
+class IsLanguageModel(Protocol):
+    """A scorer that gives each token a probability, and so has a perplexity."""
+
+    def token_scores(self, table: Table) -> TokenScores:
+        """Score each token of each hypothesis."""
+
+
+def has_vocabulary(scorer: object) -> TypeGuard[HasVocabulary]:
+    """Like isinstance, which for a protocol takes longer than scoring one sentence does."""
+    return hasattr(scorer, "words")
+
+
+def is_slow(scorer: object) -> TypeGuard[IsSlow]:
+    """Like `has_vocabulary`."""
+    return hasattr(scorer, "expect")
 
 
 def output_column(scorer_name: str, output: str) -> str:
@@ -88,12 +129,12 @@ SHARD_ROWS = 5_000
 ScoreTable = Callable[[Table], Mapping[str, Floats]]
 
 
-def name_scorers(scorers: Sequence[Scorer], table: Table) -> dict[str, Scorer]:
+def name_scorers(scorers: Sequence[Scorer], columns: Sequence[str]) -> dict[str, Scorer]:
     """Return the scorers by name, numbered within each kind as Moses does: LSTM0, LSTM1.
 
-    Names that the table's columns already use are skipped.
+    Names that a table's `columns` already use are skipped.
     """
-    taken = {Column.named(name).scorer for name in table.names}
+    taken = {Column.named(name).scorer for name in columns}
     scorers_by_name = {}
     for scorer in scorers:
         number = 0
@@ -129,16 +170,16 @@ def add_scores(
 
     # Every scorer is checked before any long work starts.
     for name, scorer in uncached.items():
-        if isinstance(scorer, HasVocabulary):
+        if has_vocabulary(scorer):
             check_oov_rate(table, name, scorer)
     for name, scorer in uncached.items():
-        if name not in remote and isinstance(scorer, IsSlow):
+        if name not in remote and is_slow(scorer):
             scorer.expect(table)
 
     for name, scorer in uncached.items():
         if name in remote:
             scores[name] = _validate_scores(table, name, remote[name](table))
-        elif isinstance(scorer, IsSlow) and len(table) > SHARD_ROWS:
+        elif len(table) > SHARD_ROWS and is_slow(scorer):
             scores[name] = _score_in_shards(table, name, scorer, cache)
         else:
             scores[name] = _validate_scores(table, name, scorer.score(table))
@@ -159,6 +200,8 @@ def _cache_entry(cache: ScoreCache | None, table: Table, scorer: Scorer) -> Path
     key: list[object] = [scorer.kind, scorer.fingerprint, precision]
     if settings := cache.settings.get(scorer.fingerprint):
         key.append(settings)
+    if isinstance(scorer, HasCacheKey):
+        key.append(scorer.cache_key(table))
     return cache.entry(table, key)
 
 

@@ -1,12 +1,17 @@
-"""Length features."""
+"""Length features, and a user's function as a scorer."""
 
-from collections.abc import Callable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rescoring.arrays import Floats, group_ids, group_sums
+from rescoring.errors import InputError
 from rescoring.nbest.table import Table
 
 
@@ -34,7 +39,7 @@ class Length:
         return scores
 
 
-ScoringFunction = Callable[[Sequence[str]], ArrayLike | Mapping[str, ArrayLike]]
+ScoringFunction = Callable[..., ArrayLike | Mapping[str, ArrayLike]]
 
 
 @dataclass(frozen=True)
@@ -43,15 +48,39 @@ class FunctionScorer:
 
     Attributes:
         function: It takes the texts of all the hypotheses, and returns either a score for each or
-            a mapping from output names to such scores.
+            a mapping from output names to such scores. By naming them as parameters, it also gets
+            `sources` and `groups`, which have each text's source and its sentence's number, or
+            the whole `table`.
     """
 
     function: ScoringFunction
     kind = "Function"
     fingerprint = None
 
+    @cached_property
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        """Those after the texts. One that `functools.partial` has given a value is left alone."""
+        with suppress(ValueError):  # some built-in functions have no signature
+            _, *others = inspect.signature(self.function).parameters.values()
+            bound = getattr(self.function, "keywords", {})
+            return {other.name: other for other in others if other.name not in bound}
+        return {}
+
     def score(self, table: Table) -> dict[str, Floats]:
         """Call the function on the table's hypotheses. A single output is returned as `score`."""
-        result = self.function(table.texts(np.arange(len(table))))
+        sentences = group_ids(table.offsets).tolist()
+        keywords: dict[str, Any] = {}
+        if "groups" in self._parameters:
+            keywords["groups"] = sentences
+        if "table" in self._parameters:
+            keywords["table"] = table
+        if "sources" in self._parameters and table.sources is not None:
+            keywords["sources"] = [table.sources[sentence] for sentence in sentences]
+        elif (
+            "sources" in self._parameters
+            and self._parameters["sources"].default is inspect.Parameter.empty
+        ):
+            raise InputError("your scoring function needs the source text; give --source")
+        result = self.function(table.texts(np.arange(len(table))), **keywords)
         outputs = result if isinstance(result, Mapping) else {"score": result}
         return {name: np.asarray(values, np.float64) for name, values in outputs.items()}

@@ -76,8 +76,18 @@ def _normalise_bom_and_newlines(data: bytes) -> bytes:
 
 def read_utf8(path: AnyPath) -> bytes:
     """Return the bytes of a text file, checked to be UTF-8 and without a byte-order mark."""
+    return as_utf8(read_bytes(path), path)
+
+
+def read_bytes(path: AnyPath) -> bytes:
+    """Return all the bytes of a plain or compressed file."""
     with open_input(path) as file:
-        data = _normalise_bom_and_newlines(file.read())
+        return file.read()
+
+
+def as_utf8(data: bytes, path: AnyPath) -> bytes:
+    """Like `read_utf8`, for bytes that have been read from `path` already."""
+    data = _normalise_bom_and_newlines(data)
     check_utf8(data, path)
     return data
 

@@ -91,6 +91,11 @@ def to_json(value: Any) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
 
 
+def json_line(value: Any) -> bytes:
+    """Return the value as one line of JSON Lines."""
+    return msgspec.json.encode(value) + b"\n"
+
+
 def digest(value: Any) -> str:
     """Return the SHA-256, in hexadecimal, of the value as JSON with sorted keys."""
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()

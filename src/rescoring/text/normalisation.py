@@ -42,6 +42,11 @@ def plain(word: str) -> str:
     return unicodedata.normalize("NFC", unescape(word))
 
 
+def one_line(text: str) -> str:
+    """Return the text with a space for each line end, which JSON and CSV can hold."""
+    return text.replace("\r\n", " ").replace("\n", " ")
+
+
 def escape(word: str) -> str:
     """Return the word with Moses's escapes in place of its special characters."""
     return word.translate(ESCAPE_TABLE)
@@ -59,6 +64,17 @@ def with_hyphens(tokens: Tokens, split: bool) -> Tokens:
     if SPLIT_HYPHENS.isdisjoint(tokens.words):
         return tokens
     return Tokens.from_lines(SPLIT_HYPHEN.sub(r"\1", line) for line in tokens.lines())
+
+
+def without_punctuation(tokens: Tokens) -> Tokens:
+    """Return the text without Unicode's punctuation marks, as jiwer's RemovePunctuation does."""
+
+    def strip_marks(word: str) -> list[str]:
+        if word.isalnum():
+            return [word]
+        return "".join(c for c in word if not unicodedata.category(c).startswith("P")).split()
+
+    return tokens.rewritten(strip_marks)
 
 
 def is_chinese(text: str, language: str) -> bool:

@@ -140,6 +140,15 @@ class Tokens:
         ids, offsets = _expand(self.ids, self.offsets, replacement_ids, offsets_from_lengths(sizes))
         return Tokens(list(vocabulary), ids, offsets)
 
+    def characters(self) -> "Tokens":
+        """Return the sentences with each character as a token, and no spaces."""
+        code_points = np.frombuffer("".join(self.words).encode("utf-32-le"), np.int32)
+        is_used = np.bincount(code_points) > 0
+        character_ids = (is_used.cumsum(dtype=np.int32) - 1)[code_points]
+        word_offsets = offsets_from_lengths(np.fromiter(map(len, self.words), np.int64))
+        ids, offsets = _expand(self.ids, self.offsets, character_ids, word_offsets)
+        return Tokens(list(map(chr, np.flatnonzero(is_used).tolist())), ids, offsets)
+
     def lines(self) -> list[str]:
         """Return each sentence as a string, with one space between tokens."""
         import pyarrow as pa

@@ -12,7 +12,7 @@ import msgspec
 from rescoring.errors import InputError
 from rescoring.formats.features import label_of
 from rescoring.nbest.column import Column
-from rescoring.nbest.table import Table
+from rescoring.nbest.table import SCORE, TOTAL, Table
 from rescoring.settings import Matching, Reading
 from rescoring.storage.files import AnyPath, is_stream, open_input, read_utf8, write_atomically
 from rescoring.storage.folders import to_json
@@ -79,6 +79,9 @@ class Weights:
                 f"{table.path}: its totals run the other way from the tuning list's, as costs do "
                 "from log-probabilities; negate them, or tune on a list like this one"
             )
+        if self.scorers and self.reading.has_pseudo_refs != table.reading.has_pseudo_refs:
+            how = "with" if self.reading.has_pseudo_refs else "without"
+            raise InputError(f"{self.origin}: was tuned {how} --pseudo-refs; do the same here")
         self._check_features_have_weights(table)
         self._check_weights_have_features(table)
 
@@ -89,6 +92,8 @@ class Weights:
         has_moses_sparse = any("_" in name for name in self.sparse)
         for name in features:
             label = label_of(name)
+            if name == SCORE and TOTAL in self.values:  # which it only repeats
+                continue
             # On a short list, a sparse feature that tuning never saw can be in every row.
             if has_moses_sparse and "_" in label and not weight_counts[label]:
                 continue
@@ -102,6 +107,11 @@ class Weights:
         allowed = {*table.all_names, *self.sparse}
         for name, value in self.values.items():
             if name not in allowed and value and not self._is_scorer_column(name):
+                if name in (TOTAL, SCORE) and table.totals is None:
+                    raise InputError(
+                        f"{table.path}: has no scores from the decoder, which {self.origin} "
+                        "weighs; give them, or tune on a list without"
+                    )
                 raise InputError(
                     f"{table.path}: has no {label_of(name)}, which {self.origin} weighs; "
                     f"{MISMATCH_REMEDY}"

@@ -1,7 +1,7 @@
 """An index as a scorer, which needs no training."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from rescoring.arrays import Bools, Floats, Ints, blocks
 from rescoring.nbest.table import Table
 from rescoring.runtime.progress import log
 from rescoring.runtime.threads import parallel_map
-from rescoring.scorers.protocol import OOV_COLUMN
+from rescoring.scorers.protocol import OOV_COLUMN, TokenScores
 from rescoring.storage.files import AnyPath
 from rescoring.storage.folders import digest
 from rescoring.storage.npy import load_mapped
@@ -23,7 +23,9 @@ from wiki.ngrams.trie import OUTPUTS, Trie, score_ngrams
 from wiki.ngrams.vocabulary import UNKNOWN, Vocabulary
 
 BLOCK_ROWS = 1 << 15
+MAX_SERIAL_ROWS = 1000  # starting threads would take longer
 MIN_SENTENCES_FOR_LANGUAGE = 5
+NO_WORDS = np.empty(0)
 WORD_OUTPUTS = ("unigram", "articles", "document", OOV_COLUMN)
 
 
@@ -45,6 +47,7 @@ class IndexScorer:
         self.unrelated = unrelated
         self.vocabulary = Vocabulary(self.folder)
         self.fingerprint = digest([self.folder.fingerprint, unrelated])
+        self._trie = cache(partial(Trie.load, self.folder))
         self._last_list: tuple[Table, Tokens, Ints] | None = None
 
     def words(self, table: Table) -> tuple[Tokens, Bools]:
@@ -55,7 +58,7 @@ class IndexScorer:
     def score(self, table: Table) -> dict[str, Floats]:
         """Return the columns that docs/wikipedia.md describes."""
         tokens, index_ids = self._tokenise(table)
-        trie = Trie.load(self.folder, table.is_punctuated)
+        trie = self._trie(table.is_punctuated)
         ngram_scores = np.empty((len(table), len(OUTPUTS)))
         columns = dict(zip(OUTPUTS, ngram_scores.T, strict=True))
 
@@ -67,13 +70,30 @@ class IndexScorer:
         for rows in blocks(len(table), BLOCK_ROWS):
             offsets = tokens.offsets[rows.start : rows.stop + 1]
             scores = ngram_scores[rows]
-            jobs.append(partial(score_ngrams, trie, index_ids, tokens.ids, offsets, scores))
-        for _ in parallel_map(lambda job: job(), jobs):
+            jobs.append(
+                partial(score_ngrams, trie, index_ids, tokens.ids, offsets, scores, NO_WORDS)
+            )
+        run_all = parallel_map if len(table) > MAX_SERIAL_ROWS else map
+        for _ in run_all(lambda job: job(), jobs):
             pass
         if self.unrelated:
             del columns["document"]
         # The stored probabilities are quantised, so more digits would only lengthen a scored list.
         return {name: values.round(3) for name, values in columns.items()}
+
+    def token_scores(self, table: Table) -> TokenScores:
+        """Return the n-gram model's log-probability of each token, and of each sentence end."""
+        tokens, index_ids = self._tokenise(table)
+        sums = np.empty((len(table), len(OUTPUTS)))
+        log_probs = np.empty(len(tokens.ids) + len(table))
+        trie = self._trie(table.is_punctuated)
+        score_ngrams(trie, index_ids, tokens.ids, tokens.offsets, sums, log_probs)
+        return TokenScores(tokens, log_probs, index_ids == UNKNOWN)
+
+    @cached_property
+    def _articles(self) -> tuple[Postings, int]:
+        """Which articles have each word, and the number of articles."""
+        return Postings.load(self.folder), len(load_mapped(self.folder.file("article-lengths.npy")))
 
     def _tokenise(self, table: Table) -> tuple[Tokens, Ints]:
         """The result is kept, because a list's words are checked just before it is scored."""
@@ -86,9 +106,10 @@ class IndexScorer:
 
     def _warn_of_another_language(self, table: Table) -> None:
         """An encyclopedia quotes so many foreign words that the OOV rate would not show it."""
+        if table.sentence_count < MIN_SENTENCES_FOR_LANGUAGE:
+            return
         language = table.hypotheses.conventions.language
-        is_evident = language != "en" and table.sentence_count >= MIN_SENTENCES_FOR_LANGUAGE
-        if is_evident and language != canonical_language(self.index.language):
+        if language not in ("en", canonical_language(self.index.language)):
             log.warning(
                 f"{table.path}: seems to be in {language!r}, but {self.index.path} is in "
                 f"{self.index.language!r}; use an index of the list's language"
@@ -99,9 +120,8 @@ class IndexScorer:
         word_count = len(tokens.words)
         bags = context.collect_bags(tokens.ids, tokens.offsets, list_offsets, word_count)
         unigram_probs = self.vocabulary.unigram_probs(index_ids)[bags.words]
-        article_count = len(load_mapped(self.folder.file("article-lengths.npy")))
         neighbours = 0 if self.unrelated else context.NEIGHBOURS
-        postings = Postings.load(self.folder)
+        postings, article_count = self._articles
         in_articles = context.article_probs(bags, index_ids, postings, article_count, neighbours)
         in_document = context.document_probs(bags, word_count)
         values = np.column_stack(

@@ -76,7 +76,9 @@ def find_child(children: Ints, words: Ints, parent: int, word: int) -> int:
 
 
 @kernel
-def score_ngrams(trie: Trie, index_ids: Ints, ids: Ints, offsets: Ints, scores: Floats) -> None:
+def score_ngrams(
+    trie: Trie, index_ids: Ints, ids: Ints, offsets: Ints, scores: Floats, log_probs: Floats
+) -> None:
     """Fill `scores` with a row of OUTPUTS for each sentence, each summed over its words and end.
 
     Args:
@@ -85,6 +87,7 @@ def score_ngrams(trie: Trie, index_ids: Ints, ids: Ints, offsets: Ints, scores: 
         ids: The text's words.
         offsets: Where each sentence starts in `ids`, and where the last ends.
         scores: The result, as (sentences, outputs).
+        log_probs: Unless it is empty, it gets those of each sentence's words and then of its end.
     """
     probs = np.exp(-PROB_STEP * np.arange(256))
     # A list repeats nearly all of its n-grams, so each step's result is kept in a small cache.
@@ -110,6 +113,8 @@ def score_ngrams(trie: Trie, index_ids: Ints, ids: Ints, offsets: Ints, scores: 
                 _step(trie, probs, (node1, node2, node3), word, slot, next_nodes, values)
             node1, node2, node3 = word, next_nodes[slot, 0], next_nodes[slot, 1]
             log_prob += values[slot, 0]
+            if len(log_probs):
+                log_probs[position + sentence] = values[slot, 0]
             bigrams += values[slot, 1]
             trigrams += values[slot, 2]
             fourgrams += values[slot, 3]

@@ -12,10 +12,10 @@ from rescoring.nbest.table import Table
 from rescoring.scorers.protocol import HasVocabulary, IsSlow, Scorer, oov_rate
 from rescoring.settings import Matching
 from rescoring.text.subwords import NO_SUBWORDS
-from wikirescore.inputs.arguments import Paths
 from wikirescore.inputs.lists import Nbest, problems_of, read_nbest, with_any_references
 from wikirescore.inputs.scorers import Models, load_scorers
 from wikirescore.inputs.settings import Scoring
+from wikirescore.inputs.texts import Texts
 
 SUSPICIOUS_OOV_RATE = 0.4
 CHOICES = {"total": "highest total", "cost": "lowest total", "file": "first line"}
@@ -31,7 +31,7 @@ class CheckResult(msgspec.Struct, frozen=True):
 
 def check(
     nbest: Nbest,
-    refs: Paths = (),
+    refs: Texts = (),
     models: Models = (),
     *,
     scoring: Scoring | None = None,
@@ -40,7 +40,7 @@ def check(
     """Say how a list is read, and what other commands would refuse or warn of.
 
     Args:
-        nbest: An n-best list's path, or a table from `read_nbest`.
+        nbest: A list, in any form that `read_nbest` takes.
         refs: Files of references, to check against the list.
         models: Models whose OOV rate and running time on the list are checked.
         scoring: The models' settings.
@@ -75,12 +75,20 @@ def _reading_facts(table: Table) -> Iterator[str]:
     """Each ends with the flag that overrides it."""
     reading = table.guesses()
     text = table.hypotheses.conventions
+    form = f"{reading.format} format" if reading.format else "candidates"
     yield (
-        f"{table.path}: {reading.format} format, {table.sentence_count:,} sentences, "
+        f"{table.path}: {form}, {table.sentence_count:,} sentences, "
         f"{len(table):,} hypotheses (up to {np.diff(table.offsets).max():,} each), "
         f"{len(table.names)} dense and {len(table.features.sparse_names):,} sparse features"
     )
-    yield f"the ids count from {reading.first_id or 0} (--first-id)"
+    if reading.systems:
+        yield f"the systems are named {', '.join(reading.systems)}"
+    elif table.ids and table.ids[0] not in (0, 1):
+        yield f"the ids are names, of which the first is {table.ids[0]} (--fields)"
+    else:
+        yield f"the ids count from {table.sentence_ids()[0]} (--first-id)"
+    if table.references:
+        yield f"it has {len(table.references)} reference(s) a sentence of its own (--ref)"
     if reading.costs is not None:
         costs = ", ".join(table.names[column] for column in reading.costs) or "none"
         yield f"costs, which are negated: {costs} (--costs)"

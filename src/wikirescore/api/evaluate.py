@@ -5,17 +5,12 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from rescoring.checks.lists import list_problems
-from rescoring.checks.problems import enforce
-from rescoring.checks.references import reference_problems
 from rescoring.errors import InputError, check_choice
+from rescoring.metrics.error_rates import WordErrors
 from rescoring.metrics.metric import Metric
-from rescoring.metrics.references import References, aligned_lines
+from rescoring.metrics.references import References
 from rescoring.nbest.table import Table, best_rows
 from rescoring.settings import METRICS, Matching
-from rescoring.storage.files import AnyPath, read_lines
-from rescoring.text.conventions import Conventions
-from rescoring.text.subwords import merge_subwords
 from rescoring.text.tokens import Tokens
 from tuning.significance import (
     bootstrap_p,
@@ -24,8 +19,12 @@ from tuning.significance import (
     percentile_p,
     randomisation_p,
 )
-from wikirescore.inputs.arguments import Paths, as_list, as_paths
-from wikirescore.inputs.lists import Nbest, read_nbest, settle_first_id
+from wikirescore.api.rescored import Rescored
+from wikirescore.inputs.arguments import as_list, is_given
+from wikirescore.inputs.compared import compare_inputs
+from wikirescore.inputs.lists import Nbest
+from wikirescore.inputs.systems import Systems, load_systems
+from wikirescore.inputs.texts import Texts, load_texts
 
 
 class Comparison(msgspec.Struct, frozen=True):
@@ -53,76 +52,67 @@ class Evaluation(msgspec.Struct, frozen=True):
     comparison: Comparison | None
     oracle: float | None
     lower_is_better: bool  # as for WER and TER
+    errors: WordErrors | None = None  # for WER, of the median run
+    system: str | None = None  # its name, among several
 
 
 def evaluate(
-    translations: Paths,
-    refs: Paths,
+    translations: Texts | Rescored = (),
+    refs: Texts = (),
     *,
-    baseline: AnyPath | None = None,
+    baseline: Texts | None = None,
+    systems: Systems = (),
     nbest: Nbest | None = None,
     metrics: str | Sequence[str] = "bleu",
     matching: Matching | None = None,
     seed: int = 1,
 ) -> list[Evaluation]:
-    """Score a file of translations, or several from different tuner seeds.
+    """Score one system's translations, or compare several systems with a baseline.
 
     Args:
-        translations: One or more files, each with one translation per line.
-        refs: One or more files of references.
-        baseline: A file of translations to compare with.
+        translations: A file with one translation per line, a list of them, or what `rescore`
+            returned. Several files are runs with different seeds, whose mean is scored.
+        refs: References, as for `tune`. By default they are those in `nbest`.
+        baseline: Translations to compare with.
+        systems: In place of `translations`, several systems as for `read_nbest`. Without another
+            baseline, the first is the baseline.
         nbest: The list they came from. It gives the oracle, and by default the baseline.
         metrics: Any of bleu, chrf, ter and wer.
         matching: How translations are compared with references.
         seed: The random seed for resampling.
 
     Returns:
-        One evaluation for each metric.
+        One evaluation for each metric; with `systems`, that for each system in turn.
     """
     names: list[str] = as_list(metrics)
     for name in names:
         check_choice("metric", name, METRICS)
     if seed < 0:
         raise InputError(f"the seed must be 0 or more, not {seed}")
-    run_files = [(path, read_lines(path)) for path in as_paths(translations)]
-    reference_files = [(path, read_lines(path)) for path in as_paths(refs)]
-    first_path, first_lines = run_files[0]
-    if not first_lines:
-        raise InputError(f"{first_path}: empty; give one translation per line")
-    # Editors leave blank lines at the end, but a last translation can be empty too.
-    count = min(len(lines) for _, lines in run_files + reference_files)
-    if any(first_lines[count:]):
-        count = len(first_lines)
+    if isinstance(translations, Rescored):
+        nbest = translations.table if nbest is None else nbest
+        translations = [translations.translations]
+    if is_given(translations) == is_given(systems):
+        raise InputError("give either one system's translations, or several files with --systems")
+    named = load_systems(systems) if systems else {}
+    outputs = list(named.values()) or load_texts(translations, "the translations")
+    compared = compare_inputs(outputs, refs, baseline, nbest, matching or Matching())
+    references, table = compared.references, compared.table
+    if not systems:
+        runs, baselines = compared.outputs, compared.baselines
+        return [
+            evaluate_runs(references.metric(n), references, runs, baselines, table, seed)
+            for n in names
+        ]
 
-    def words(path: AnyPath, lines: list[str]) -> Tokens:
-        return merge_subwords(Tokens.from_lines(aligned_lines(lines, path, count, first_path)))
-
-    runs = [words(path, lines) for path, lines in run_files]
-    texts = list(runs)
-    origins = [path for path, _ in run_files]
-    table = None
-    if nbest is not None:
-        table = settle_first_id(read_nbest(nbest), reference_files[0][1])
-        aligned_lines(first_lines[:count], first_path, table.sentence_count, table.path)
-        aligned_lines([""] * table.sentence_count, table.path, count, first_path)
-        enforce(list_problems(table, needs_order=baseline is None))
-        texts.append(table.tokens_of(table.first_choices()))
-        origins.append(table.path)
-    if baseline is not None:
-        texts.append(words(baseline, read_lines(baseline)))
-        origins.append(baseline)
-    baselines = texts[-1:] if len(texts) > len(runs) else []
-
-    matching = matching or Matching()
-    conventions = [Conventions.of(text) for text in texts]
-    tokenised = None if table is None else table.reading.tokenised
-    references = References.of(reference_files, conventions, count, first_path, matching, tokenised)
-    for text, origin in zip(texts, origins, strict=True):
-        enforce(reference_problems(text, origin, references, matching.trusted))
-    return [
-        evaluate_runs(references.metric(name), references, runs, baselines, table, seed)
-        for name in names
-    ]
+    evaluations = []
+    for system, output in zip(named, compared.outputs, strict=True):
+        is_baseline = not compared.baselines and output is compared.outputs[0]
+        baselines = [] if is_baseline else compared.baselines or compared.outputs[:1]
+        for metric in map(references.metric, names):
+            evaluation = evaluate_runs(metric, references, [output], baselines, table, seed)
+            evaluations.append(msgspec.structs.replace(evaluation, system=system))
+    return evaluations
 
 
 class _Runs:
@@ -167,6 +157,7 @@ def evaluate_runs(
         comparison=comparison,
         oracle=oracle,
         lower_is_better=metric.sign < 0,
+        errors=references.word_errors(runs[system.median]) if metric.name == "WER" else None,
     )
 
 

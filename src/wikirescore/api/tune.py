@@ -9,6 +9,8 @@ import numpy as np
 
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
+from rescoring.formats.systems import with_baseline
+from rescoring.metrics.metric import Metric
 from rescoring.metrics.references import References
 from rescoring.nbest.column import Column
 from rescoring.nbest.table import Table, best_rows
@@ -20,10 +22,11 @@ from tuning.columns import make_problem
 from tuning.problem import Problem
 from tuning.settings import Tuning
 from tuning.tuners import held_out_winners, mean_weights, tuner_named
-from wikirescore.inputs.arguments import Paths
 from wikirescore.inputs.lists import Nbest, checked, read_nbest
 from wikirescore.inputs.scorers import Models, load_scorers, records_of, with_scores
 from wikirescore.inputs.settings import Scoring
+from wikirescore.inputs.systems import Systems
+from wikirescore.inputs.texts import Texts
 
 
 class TuningFigures(msgspec.Struct, frozen=True):
@@ -39,6 +42,7 @@ class TuningFigures(msgspec.Struct, frozen=True):
     oracle: float
     length_ratio: float  # of the tuned translations to the references
     runs: list[float]  # each seed's own tuned score
+    best_system: str | None = None  # with several systems, the one that `decoder` is for
 
 
 @dataclass(frozen=True)
@@ -78,10 +82,13 @@ class Tuned:
 
 
 def tune(
-    nbest: Nbest,
-    refs: Paths,
+    nbest: Nbest = (),
+    refs: Texts = (),
     models: Models = (),
     *,
+    scores: Any = None,
+    source: Texts | None = None,
+    systems: Systems = (),
     tuning: Tuning | None = None,
     start: Weights | AnyPath | None = None,
     scoring: Scoring | None = None,
@@ -90,9 +97,11 @@ def tune(
     """Weigh a list's features and the models' columns, so that the best hypotheses win.
 
     Args:
-        nbest: An n-best list's path, several of the same sentences, or a table from `read_nbest`.
-        refs: One or more files of references.
+        nbest: A list, in any form that `read_nbest` takes.
+        refs: One or more files of references, or a reference or a list of them for each sentence.
+            By default they are the list's own.
         models: What --model takes, functions from texts to scores, or `Scorer` objects.
+        scores, source, systems: As for `read_nbest`.
         tuning: The method, the metric and their settings.
         start: Weights to start from, in place of the decoder's ranking.
         scoring: The device, the cache, and the models' own settings.
@@ -104,7 +113,8 @@ def tune(
     tuning = tuning or Tuning()
     scoring = scoring or Scoring()
     matching = matching or Matching()
-    table, references = checked(read_nbest(nbest), refs, matching)
+    table = read_nbest(nbest, scores=scores, source=source, systems=systems)
+    table, references = checked(table, refs, matching)
     if start is not None and not isinstance(start, Weights):
         start = Weights.load(start)
     loaded = load_scorers(models, scoring, table)
@@ -120,6 +130,9 @@ def tune_weights(job: TuningJob) -> Tuned:
 
     metric = references.metric(tuning.metric)
     counts = references.counts(metric, table.tokens, table.offsets)
+    if table.reading.systems:
+        table = with_baseline(table, _best_system(table, metric, counts))
+        job = replace(job, table=table)
     problem, columns = make_problem(table, counts, metric, tuning, start.values if start else None)
     if problem.sentence_count <= problem.free[: len(problem.lists.dense)].sum():
         log.warning(
@@ -155,6 +168,7 @@ def tune_weights(job: TuningJob) -> Tuned:
         oracle=score_of(best_rows(problem.sentence_scores, table.offsets)),
         length_ratio=references.length_ratio(table.tokens_of(winners)),
         runs=[score_of(problem.winners(run)[0]) for run in runs],
+        best_system=table.reading.baseline_system,
     )
     weights = Weights(
         dict.fromkeys(table.names, 0.0) | values,
@@ -166,6 +180,13 @@ def tune_weights(job: TuningJob) -> Tuned:
         files=table.input_paths,
     )
     return Tuned(weights, figures, job, choices)
+
+
+def _best_system(table: Table, metric: Metric, counts: Ints) -> str:
+    """The system whose own output scores best, which tuning starts from and must beat."""
+    names = table.reading.systems
+    sums = counts.reshape(table.sentence_count, len(names), -1).sum(0, np.float64)
+    return names[np.argmax(metric.sign * metric.scores(sums))]
 
 
 def _better_of(

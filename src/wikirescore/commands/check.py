@@ -18,7 +18,7 @@ class CheckCommand(Command, frozen=True, kw_only=True):
     wikirescore check dev.nbest --ref dev.ref --model lm
     """
 
-    nbest: NbestFile
+    nbest: NbestFile = None
     json: Json = False
     ref: ReferenceFiles = ()
     matching: MatchingGroup

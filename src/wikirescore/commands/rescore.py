@@ -4,10 +4,12 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated
 
+from rescoring.errors import InputError
 from rescoring.options import Option, files_of
 from rescoring.runtime.cluster import cluster
 from rescoring.settings import Matching
-from rescoring.storage.folders import to_json
+from rescoring.storage.files import write_atomically
+from rescoring.storage.folders import json_line, to_json
 from rescoring.storage.outputs import NBEST, TRANSLATIONS, check_output_file, write_file
 from wikirescore.inputs.scorer_registry import model_paths
 from wikirescore.options.command import (
@@ -30,9 +32,20 @@ from wikirescore.options.lists import (
 from wikirescore.printing import align_pairs, encode_lines
 
 if TYPE_CHECKING:
-    from wikirescore.api.rescore import Change, Rescored
+    from rescoring.weights.weights import Weights
+    from wikirescore.api.rescored import Change, Rescored
 
 FEATURES_SHOWN = 4  # for a change, and against it
+
+
+def _named_weight(text: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")
+    try:
+        if name.strip():
+            return name.strip(), float(value)
+    except ValueError:
+        pass
+    raise InputError(f"{text!r} is not like NAME=0.5")
 
 
 class RescoreCommand(Command, frozen=True, kw_only=True):
@@ -40,10 +53,12 @@ class RescoreCommand(Command, frozen=True, kw_only=True):
 
     rescore test.nbest > best.txt
     rescore test.nbest --weights moses.ini
-    rescore test.nbest --model lm --by LSTM0
+    rescore test.nbest --model lm --by lm
+    rescore test.jsonl --weight 'decoder total=1' --weight consensus=2 --out-format jsonl
+    rescore - --stream
     """
 
-    nbest: NbestFile
+    nbest: NbestFile = None
     out: OutputFile = "-"
     overwrite: OverwriteFile = False
     weights: Annotated[
@@ -51,8 +66,30 @@ class RescoreCommand(Command, frozen=True, kw_only=True):
     ] = "weights.json"
     by: Annotated[
         tuple[str, ...],
-        Option("choose by the plain sum of these features", many=True, excludes="weights"),
+        Option(
+            "choose by the plain sum of these features or models", many=True, excludes="weights"
+        ),
     ] = ()
+    weight: Annotated[
+        dict[str, float],
+        Option(
+            "a feature's or a model's weight, in place of a file's; the rest have none",
+            metavar="NAME=X",
+            many=True,
+            parse=_named_weight,
+            excludes="weights",
+        ),
+    ] = {}
+    out_format: Annotated[
+        str | None,
+        Option(
+            "a line of text; that after its id; or JSON with the id, index and scores",
+            choices=("text", "keyed", "jsonl"),
+            default_help="keyed for ESPnet's and Kaldi's lists, else text",
+            excludes="explain",
+        ),
+    ] = None
+    stream: Annotated[bool, Option("answer each JSON line with one, as soon as it arrives")] = False
     top: Annotated[int | None, Option("print a reranked K-best list", metavar="K")] = None
     explain: Annotated[
         bool,
@@ -72,7 +109,11 @@ class RescoreCommand(Command, frozen=True, kw_only=True):
         from rescoring.weights.weights import Weights
         from wikirescore.api.rescore import rescore
 
-        weights = Weights({}) if self.by else Weights.load(self.weights)
+        by_hand = dict.fromkeys(self.by, 1.0) | self.weight
+        weights = Weights({}) if by_hand else Weights.load(self.weights)
+        if self.stream:
+            self._answer_lines(by_hand or weights)
+            return
         output_kind = TRANSLATIONS if self.top is None else NBEST
         input_paths = [*files_of(self), *model_paths(self.model), *weights.input_paths]
         check_output_file(self.out, output_kind, input_paths, self.overwrite)
@@ -80,16 +121,17 @@ class RescoreCommand(Command, frozen=True, kw_only=True):
         with cluster(self.scheduler):
             rescored = rescore(
                 self.nbest,
-                weights,
+                by_hand or weights,
                 models=self.model,
-                by=self.by,
                 refs=self.ref,
                 source=self.inputs.source,
+                systems=self.inputs.systems,
+                pseudo_refs=self.inputs.pseudo_refs,
                 columns=self.inputs.columns,
                 reading=self.inputs.reading,
                 scoring=self.scoring,
                 matching=self.matching.applied_to(weights.matching),
-                best_only=self.top is None and not self.page.report,
+                best_only=self.top is None and not self.page.report and self.out_format != "jsonl",
             )
         write_file(self.out, output_kind, self._output(rescored))
         if self.page.report:
@@ -97,18 +139,49 @@ class RescoreCommand(Command, frozen=True, kw_only=True):
 
             write_html(rescored, self.page.report, wiki=self.page.wiki, overwrite=self.overwrite)
         if scores := rescored.corpus_scores():
+            reading = rescored.table.reading
+            baseline = reading.baseline_system or (*reading.systems, "the decoder")[0]
             print(
-                f"{scores.metric} {scores.rescored:.2f}, against the decoder's "
+                f"{scores.metric} {scores.rescored:.2f}, against {baseline}'s "
                 f"{scores.decoder:.2f} ({scores.signature})",
                 file=sys.stderr,
             )
 
+    def _answer_lines(self, weights: "Weights | dict[str, float]") -> None:
+        from wikirescore.api.reranker import Reranker
+        from wikirescore.api.stream import answer_lines
+
+        inputs = self.inputs
+        reads_files = (
+            self.ref or inputs.source or inputs.columns or inputs.systems or inputs.pseudo_refs
+        )
+        if reads_files or self.out != "-" or self.explain or self.page.report:
+            raise InputError(
+                "--stream reads only JSON lines, and prints its answers; put any source and "
+                "scores in those lines, and leave out other files, --out and --explain"
+            )
+        reranker = Reranker(self.model, weights, reading=inputs.reading, scoring=self.scoring)
+        for line in answer_lines(reranker, self.nbest or "-", self.top):
+            write_atomically("-", [line])
+            sys.stdout.flush()
+
     def _output(self, rescored: "Rescored") -> Iterable[bytes]:
+        table = rescored.table
+        if self.out_format == "jsonl":
+            return map(json_line, rescored.answers(self.top))
         if self.top is not None:
             return rescored.top(self.top)
         if self.json:
             return [to_json(rescored.changes() if self.explain else rescored.translations)]
-        lines = _change_lines(rescored.changes()) if self.explain else rescored.translations
+        if self.explain:
+            return [encode_lines(_change_lines(rescored.changes()))]
+        lines = rescored.translations
+        is_speech = table.reading.format in ("espnet", "kaldi") or (
+            table.ids and self.inputs.systems
+        )
+        if self.out_format == "keyed" or (is_speech and not self.out_format):
+            pairs = zip(table.sentence_ids(), lines, strict=True)
+            lines = [f"{'_'.join(str(name).split())} {line}".rstrip() for name, line in pairs]
         return [encode_lines(lines)]
 
 

@@ -1,7 +1,9 @@
 """The `score` command."""
 
+from typing import Annotated
+
 from rescoring.errors import InputError
-from rescoring.options import files_of
+from rescoring.options import Option, files_of
 from rescoring.runtime.cluster import cluster
 from rescoring.storage.outputs import NBEST, check_output_file, write_file
 from wikirescore.inputs.scorer_registry import model_paths
@@ -10,14 +12,21 @@ from wikirescore.options.lists import ListGroup, ModelNames, NbestFile, ScoringG
 
 
 class ScoreCommand(Command, frozen=True, kw_only=True):
-    """Write a list again with models' scores as more features, in Moses's format.
+    """Write a list again with models' scores as more features.
 
     wikirescore score dev.nbest --model lm consensus > dev.scored.nbest
     """
 
-    nbest: NbestFile
+    nbest: NbestFile = None
     out: OutputFile = "-"
     overwrite: OverwriteFile = False
+    out_format: Annotated[
+        str,
+        Option(
+            "Moses's lines, or JSON Lines that keep ids, sources and references",
+            choices=("moses", "jsonl"),
+        ),
+    ] = "moses"
     model: ModelNames = ()
     scoring: ScoringGroup
     inputs: ListGroup
@@ -25,7 +34,7 @@ class ScoreCommand(Command, frozen=True, kw_only=True):
 
     def run(self) -> None:
         """Write the scored list."""
-        from rescoring.formats.writing import list_lines
+        from rescoring.formats.writing import json_lines, list_lines
         from wikirescore.api.score import score
 
         if not (self.model or self.inputs.columns):
@@ -34,4 +43,5 @@ class ScoreCommand(Command, frozen=True, kw_only=True):
         check_output_file(self.out, NBEST, input_paths, self.overwrite)
         with cluster(self.scheduler):
             scored = score(self.inputs.read(self.nbest), self.model, scoring=self.scoring)
-        write_file(self.out, NBEST, list_lines(scored))
+        lines = json_lines(scored) if self.out_format == "jsonl" else list_lines(scored)
+        write_file(self.out, NBEST, lines)

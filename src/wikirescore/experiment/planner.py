@@ -95,7 +95,11 @@ class Planner:
             raise InputError(
                 f"{self.file_name}: has no [{section}] table; add one with nbest and ref"
             )
-        return normalise_keys(self.document[section], self._where(section))
+        keys = normalise_keys(self.document[section], self._where(section))
+        check_keys(keys, flags_by_key(TuneOptions), self._where(section))
+        if "nbest" not in keys and "systems" not in keys:
+            raise InputError(f"{self._where(section)}: the key 'nbest' is required")
+        return keys
 
     def _named_tables(self, tables: Any, section: str) -> Keys:
         """Their names become folders' names."""

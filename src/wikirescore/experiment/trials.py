@@ -12,14 +12,17 @@ from rescoring.nbest.table import best_rows
 from rescoring.options import items_of
 from rescoring.runtime.progress import log
 from rescoring.storage.outputs import TRANSLATIONS, write_keeping_edits
+from rescoring.text.normalisation import one_line
 from rescoring.weights.weights import Weights
-from wikirescore.api.rescore import apply_weights, plain_sum
+from wikirescore.api.rescore import apply_weights
 from wikirescore.api.tune import TuningJob, tune_weights
 from wikirescore.experiment.cache import cache_key, read_cached, write_cached
 from wikirescore.experiment.plan import Plan, SystemPlan
+from wikirescore.inputs.hand_weights import weights_by_name
 from wikirescore.inputs.lists import checked
 from wikirescore.inputs.scorers import LoadedScorer, load_scorers, records_of, with_scores
 from wikirescore.options.tune import TuneOptions
+from wikirescore.printing import encode_lines
 from wikirescore.report.outcomes import Choices, Outcome, ScoredLists, models_of, weights_of
 
 TUNE = 0
@@ -62,7 +65,7 @@ class Trials:
         for direction, table in enumerate(self.lists.tables):
             lines = table.texts(np.array(outcome.runs[0][direction]))
             path = self._folder(system.name) / OUTPUT_FILES[direction]
-            write_keeping_edits(path, TRANSLATIONS, (f"{line}\n".encode() for line in lines))
+            write_keeping_edits(path, TRANSLATIONS, [encode_lines(map(one_line, lines))])
 
     def _folder(self, name: str) -> Path:
         return self.plan.out / "systems" / name
@@ -113,7 +116,7 @@ class Trials:
         for tuned_on, scored in self.directions:
             table = tables[scored]
             if system.by:
-                weights.append(plain_sum(system.by, table, records))
+                weights.append(weights_by_name(dict.fromkeys(system.by, 1), table, records))
             else:
                 _, references = self.halves[tuned_on]
                 job = TuningJob(

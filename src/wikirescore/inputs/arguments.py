@@ -1,8 +1,8 @@
 """Arguments for which one item is as good as a list of one."""
 
 import os
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Sequence, Sized
+from typing import Any, TypeVar
 
 from rescoring.storage.files import AnyPath
 
@@ -20,3 +20,8 @@ def as_list(items: T | Sequence[T]) -> list[T]:
 def as_paths(paths: Paths) -> list[AnyPath]:
     """One path or several, as a list."""
     return as_list(paths)
+
+
+def is_given(items: Any) -> bool:
+    """Whether an argument is more than None or an empty list. An array has no truth value."""
+    return items is not None and (not isinstance(items, Sized) or len(items) > 0)

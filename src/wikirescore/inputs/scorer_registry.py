@@ -55,11 +55,28 @@ SCORER_TYPES = {
         "kgnmt.decoding.scorer:NmtScorer",
         folder_kind="wikirescore translation model",
     ),
+    "inverse:hf:NAME": ScorerType(
+        "a Hugging Face model for the other direction",
+        "lm.hf.scorer:InverseHuggingFaceScorer",
+        prefix="inverse:hf:",
+    ),
     "inverse:NMT_FOLDER": ScorerType(
         "a system for the other direction", "kgnmt.decoding.scorer:InverseScorer", prefix="inverse:"
     ),
     "hf:NAME": ScorerType("a Hugging Face model", "lm.hf.scorer:HuggingFaceScorer", prefix="hf:"),
+    "mlm:NAME": ScorerType("a masked language model", "lm.hf.masked:MaskedScorer", prefix="mlm:"),
+    "embed:NAME": ScorerType(
+        "sentence embeddings", "lm.hf.embeddings:EmbeddingScorer", prefix="embed:"
+    ),
+    "qe:NAME": ScorerType("a quality estimator", "lm.hf.quality:QualityScorer", prefix="qe:"),
     "py:FILE:FUNCTION": ScorerType("your own code", location="", prefix=OWN_CODE),
+    "mbr:chrf": ScorerType("exact MBR with chrF", "rescoring.scorers.mbr:MbrChrf"),
+    "mbr:bleu": ScorerType("with BLEU", "rescoring.scorers.mbr:MbrBleu"),
+    "mbr:wer": ScorerType("with WER", "rescoring.scorers.mbr:MbrWer"),
+    "mbr:ter": ScorerType("with TER", "rescoring.scorers.mbr:MbrTer"),
+    "mbr:embed:NAME": ScorerType(
+        "with embeddings' cosine", "lm.hf.embeddings:EmbeddingMbr", prefix="mbr:embed:"
+    ),
     "consensus": ScorerType("linear-time MBR", "rescoring.scorers.consensus:Consensus"),
     "length": ScorerType("length features", "rescoring.scorers.simple:Length"),
 }
@@ -68,7 +85,7 @@ SCORER_TYPES = {
 def scorer_type_of(name: str) -> ScorerType:
     """The kind of scorer that a --model argument names. Raises InputError if there is none."""
     for key, scorer_type in SCORER_TYPES.items():
-        if scorer_type.is_built_in and name == key:
+        if scorer_type.is_built_in and key == (name.lower() if ":" in key else name):
             return scorer_type
         if scorer_type.prefix and name.startswith(scorer_type.prefix):
             return scorer_type
@@ -80,6 +97,11 @@ def scorer_type_of(name: str) -> ScorerType:
         if scorer_type.fallback and scorer_type.fallback(Path(name)):
             return scorer_type
     raise InputError(f"{name}: no such model; give one of {', '.join(SCORER_TYPES)}")
+
+
+def needs_no_model(name: str) -> bool:
+    """Whether this names a built-in scorer, such as `consensus`."""
+    return name in SCORER_TYPES and SCORER_TYPES[name].is_built_in
 
 
 def split_prefix(name: str) -> tuple[str, str]:

@@ -23,7 +23,7 @@ from rescoring.storage.files import AnyPath
 from rescoring.weights.weights import ScorerRecord
 from wikirescore.inputs.arguments import as_list
 from wikirescore.inputs.own_code import identity_of, load_function
-from wikirescore.inputs.scorer_registry import OWN_CODE, scorer_type_of
+from wikirescore.inputs.scorer_registry import OWN_CODE, scorer_type_of, split_prefix
 from wikirescore.inputs.settings import Scoring
 from wikirescore.inputs.sharding import score_in_shards
 
@@ -38,7 +38,7 @@ class LoadedScorer(NamedTuple):
     record: ScorerRecord
 
 
-def load_scorers(models: Models, scoring: Scoring, table: Table) -> dict[str, LoadedScorer]:
+def load_scorers(models: Models, scoring: Scoring, table: Table | None) -> dict[str, LoadedScorer]:
     """Load each model, under a name such as LSTM0 that none of the table's columns has."""
     model_list: list[Model] = as_list(models)
     loaded = [load_scorer(model, scoring) for model in model_list]
@@ -51,13 +51,23 @@ def load_scorers(models: Models, scoring: Scoring, table: Table) -> dict[str, Lo
         log.warning(
             "two of your own scorers cannot be told apart, so always give them in this order"
         )
-    names = name_scorers([scorer for scorer, _ in loaded], table)
+    names = name_scorers([scorer for scorer, _ in loaded], table.names if table else ())
     return dict(zip(names, loaded, strict=True))
 
 
 def records_of(loaded: Mapping[str, LoadedScorer]) -> dict[str, ScorerRecord]:
     """What weights store of these scorers, by the same names."""
     return {name: record for name, (_, record) in loaded.items()}
+
+
+def names_of(name: str, record: ScorerRecord) -> list[str]:
+    """What a user may call a scorer: LSTM0, its kind, and the model's or the function's name."""
+    names = [name, record.kind, *record.identity[:1]]
+    if record.path:
+        prefix = record.name or ""
+        paths = (record.path, os.path.relpath(record.path), Path(record.path).name)
+        return names + [prefix + path for path in paths]
+    return [*names, record.name] if record.name else names
 
 
 def load_scorer(model: Model, scoring: Scoring) -> LoadedScorer:
@@ -72,7 +82,8 @@ def load_scorer(model: Model, scoring: Scoring) -> LoadedScorer:
             scorer, ScorerRecord(scorer.kind, scorer.fingerprint, identity=identity)
         )
     name = os.fspath(model) if isinstance(model, os.PathLike) else str(model)
-    if name.startswith("hf:") and "#" in name and not Path(name.removeprefix("hf:")).exists():
+    prefix, rest = split_prefix(name)
+    if prefix.endswith(("hf:", "embed:")) and "#" in rest and not Path(rest).exists():
         name, _, prompt = name.partition("#")
         scoring = msgspec.structs.replace(scoring, prompt=prompt)
     return _load_named(name, scoring)

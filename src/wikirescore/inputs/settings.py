@@ -1,4 +1,4 @@
-"""The settings for scoring."""
+"""The settings for scoring, and for running a decoder."""
 
 from typing import Annotated
 
@@ -43,8 +43,29 @@ class Scoring(Settings, frozen=True, kw_only=True):
         Option("the sentences are no talk or document, so an index takes no context from them"),
     ] = False
     prompt: Annotated[
-        str, Option("what an hf: model reads first, such as T5's task", metavar="TEXT")
+        str,
+        Option(
+            "what an hf: model reads first, such as T5's task; it may hold {source}", metavar="TEXT"
+        ),
     ] = ""
+    mbr_temperature: Annotated[
+        float | None,
+        Option(
+            "weigh MBR's pseudo-references by the softmax of the decoder's totals over this",
+            above=0,
+            default_help="they count equally",
+        ),
+    ] = None
     bfloat16: Annotated[
         bool, Option("quicker, slightly rounded scores from hf: and translation models")
     ] = False
+
+
+class Decoding(Settings, frozen=True, kw_only=True):
+    """How `tune --decoder` runs the decoder."""
+
+    work: Annotated[
+        str, Option("the folder for each run's files, from which it resumes", metavar="DIR")
+    ] = "mert-work"
+    nbest_size: Annotated[int, Option("the hypotheses to ask for", at_least=2)] = 100
+    max_runs: Annotated[int, Option("the most times to decode", at_least=2)] = 25

@@ -35,7 +35,10 @@ def _value_keywords(flag: Flag) -> dict[str, Any]:
     if not flag.option.positional:
         keywords["metavar"] = metavar(flag)
     if flag.option.many:
-        keywords.update(nargs="+", action="extend")
+        is_optional = flag.option.positional and not flag.is_required
+        keywords.update(nargs="*" if is_optional else "+", action="extend")
+        if is_optional:
+            keywords["default"] = []
     elif flag.option.bare is not None:
         keywords.update(nargs="?", const=flag.option.bare)
     elif flag.option.positional and not flag.is_required:

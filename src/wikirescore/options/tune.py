@@ -27,8 +27,8 @@ class TuneOptions(Settings, frozen=True, kw_only=True):
             is_file=True,
             many=True,
         ),
-    ]
-    ref: ReferenceFiles
+    ] = ()
+    ref: ReferenceFiles = ()
     matching: MatchingGroup
     tuning: Annotated[Tuning, Group("tuning")]
     start: Annotated[

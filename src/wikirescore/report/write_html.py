@@ -10,7 +10,7 @@ from rescoring.storage.files import AnyPath
 from rescoring.storage.outputs import REPORT, check_output_file, write_file
 from rescoring.weights.weights import Weights
 from wiki.index import Index
-from wikirescore.api.rescore import Rescored
+from wikirescore.api.rescored import Rescored
 from wikirescore.api.tune import Tuned
 from wikirescore.inputs.arguments import Paths, as_list
 from wikirescore.inputs.lists import checked

@@ -49,6 +49,10 @@ class TorchBackend:
         """Return a float32 matrix of zeros with this shape."""
         return torch.zeros(rows, columns, device=self.device)
 
+    def concatenate(self, arrays: list[Tensor]) -> Tensor:
+        """Return the tensors' rows, one after another."""
+        return torch.cat(arrays)
+
     def arange(self, count: int) -> Tensor:
         """Return the integers from 0 to `count` - 1."""
         return torch.arange(count, device=self.device)

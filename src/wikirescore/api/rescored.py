@@ -1,0 +1,200 @@
+"""A list that has been rescored, and the ways to look at it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from rescoring.arrays import Floats, Ints, group_ids
+from rescoring.errors import InputError
+from rescoring.formats.writing import list_lines
+from rescoring.metrics.references import References
+from rescoring.nbest.table import SentenceId, Table, best_rows
+from rescoring.text.normalisation import one_line
+from rescoring.weights.weights import Weights
+
+
+class Ranked(msgspec.Struct, frozen=True, gc=False):
+    """One candidate after reranking.
+
+    Attributes:
+        text: The candidate.
+        index: Its place among its sentence's candidates as they were given, from 0.
+        total: Its weighted sum. It is -inf for one that pruning left unscored.
+        features: Its value of each feature and each model's column, before weighting.
+    """
+
+    text: str
+    index: int
+    total: float
+    features: dict[str, float]
+
+
+class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One sentence's line of JSON output.
+
+    Attributes:
+        id: The sentence's id.
+        text, index, total, features: The winner's, as in `Ranked`. With no candidate, the text is
+            empty and the index is None.
+        scores: Every candidate's total, in the order that they were given.
+        top: The best candidates in order, if they were asked for.
+    """
+
+    id: SentenceId
+    text: str
+    index: int | None
+    total: float | None
+    scores: list[float]
+    features: dict[str, float]
+    top: list[Ranked] | None = None
+
+
+class Change(msgspec.Struct, frozen=True):
+    """A sentence whose translation is no longer the decoder's first choice."""
+
+    id: SentenceId
+    before: str
+    after: str
+    rank: int  # the new winner's place in the decoder's list, from 1
+    contributions: dict[str, float]  # what each feature adds to its lead, largest first
+
+
+class CorpusScores(NamedTuple):
+    """The metric that the weights were tuned for, after rescoring and before."""
+
+    metric: str
+    rescored: float
+    decoder: float
+    signature: str
+
+
+@dataclass(frozen=True)
+class Rescored:
+    """A list with a new score for each hypothesis.
+
+    Attributes:
+        table: The list, with its models' columns.
+        weights: The weights that were applied.
+        scores: Each row's weighted sum.
+        references: Those that were given to `rescore`, if any.
+    """
+
+    table: Table
+    weights: Weights
+    scores: Floats
+    references: References | None = None
+
+    @cached_property
+    def winners(self) -> Ints:
+        """Each sentence's best row, or -1 if it has none."""
+        return best_rows(self.scores, self.table.offsets)
+
+    @property
+    def translations(self) -> list[str]:
+        """One line per sentence, as the decoder wrote it; empty where it wrote none."""
+        return list(map(one_line, self.table.texts(self.winners)))
+
+    @property
+    def indices(self) -> list[int | None]:
+        """Each winner's place among its sentence's candidates as they were given, from 0."""
+        indices = self.table.given_indices()
+        return [int(indices[row]) if row >= 0 else None for row in self.winners.tolist()]
+
+    def top(self, count: int) -> Iterator[bytes]:
+        """Each sentence's best rows in their new order, as list lines with new totals."""
+        rows = self._best_rows(count)
+        return list_lines(self.table, rows[np.isfinite(self.scores[rows])], self.scores)
+
+    def ranked(self, count: int | None = None) -> list[list[Ranked]]:
+        """Each sentence's candidates, or its best `count`, from the best down."""
+        table = self.table
+        rows = self._best_rows(count)
+        candidates = list(
+            map(
+                Ranked,
+                table.texts(rows),
+                table.given_indices()[rows].tolist(),
+                self.scores[rows].tolist(),
+                table.features.of_rows(rows),
+            )
+        )
+        ends = np.diff(table.offsets).clip(max=count or len(table)).cumsum().tolist()
+        return [candidates[start:end] for start, end in pairwise([0, *ends])]
+
+    def answers(self, top: int | None = None) -> Iterator[Answer]:
+        """Each sentence's winner and scores, with its `top` best candidates if that is given."""
+        table = self.table
+        scores = np.empty(len(table))
+        scores[table.offsets[group_ids(table.offsets)] + table.given_indices()] = self.scores
+        rankings = self.ranked(1 if top is None else top)
+        for name, ranking, (start, end) in zip(
+            table.sentence_ids(), rankings, pairwise(table.offsets.tolist()), strict=True
+        ):
+            if not ranking:
+                yield Answer(name, "", None, None, [], {})
+                continue
+            best = ranking[0]
+            totals = scores[start:end].tolist()
+            shown = ranking if top else None
+            yield Answer(name, best.text, best.index, best.total, totals, best.features, shown)
+
+    def _best_rows(self, count: int | None) -> Ints:
+        if count is not None and count < 1:
+            raise InputError(f"cannot keep the top {count}; give 1 or more")
+        sentences = group_ids(self.table.offsets)
+        order = np.lexsort((-self.scores, sentences))
+        if count is None:
+            return order
+        return order[np.arange(len(order)) - self.table.offsets[sentences] < count]
+
+    def changes(self) -> list[Change]:
+        """The sentences whose translation is no longer the decoder's first choice."""
+        table = self.table
+        firsts = table.first_choices()
+        before = table.texts(firsts)
+        after = table.texts(self.winners)
+        ranks = table.decoder_ranks()
+        ids = table.sentence_ids()
+        derived = {name: table.column(name) for name in table.derived_names}
+
+        def features_of(row: int) -> dict[str, float]:
+            return table.features.of_row(row) | {name: derived[name][row] for name in derived}
+
+        changes = []
+        for sentence, (first, winner) in enumerate(zip(firsts, self.winners, strict=True)):
+            if before[sentence] != after[sentence]:
+                change = Change(
+                    id=ids[sentence],
+                    before=before[sentence],
+                    after=after[sentence],
+                    rank=int(ranks[winner]) + 1,
+                    contributions=self._contributions(features_of(first), features_of(winner)),
+                )
+                changes.append(change)
+        return changes
+
+    def _contributions(self, old: dict[str, float], new: dict[str, float]) -> dict[str, float]:
+        amounts = {
+            name: self.weights.values.get(name, 0) * float(new.get(name, 0) - old.get(name, 0))
+            for name in old | new
+        }
+        largest_first = sorted(amounts, key=lambda name: -amounts[name])
+        return {name: amounts[name] for name in largest_first if amounts[name]}
+
+    def corpus_scores(self) -> CorpusScores | None:
+        """The scores of the new translations and of the decoder's. None without references."""
+        if not self.references:
+            return None
+        table = self.table
+        metric = self.references.metric(self.weights.metric)
+        return CorpusScores(
+            metric=metric.name,
+            rescored=self.references.score(metric, table.tokens_of(self.winners)),
+            decoder=self.references.score(metric, table.tokens_of(table.first_choices())),
+            signature=self.references.signature(metric),
+        )
