@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.support.common import run
 
 
@@ -23,6 +25,32 @@ class Moses:
             *files,
             cwd=self.folder,
         )
+
+    def write_problem(self, problem):
+        """In place of `extract`: its two files, from a tuner's features and BLEU counts."""
+        dense = problem.lists.dense.T
+        names = " ".join(f"F_{number}" for number in range(dense.shape[1]))
+        counts = problem.counts[
+            :, [2, 6, 3, 7, 4, 8, 5, 9, 1]
+        ]  # matches and totals, then the length
+        with (
+            (self.folder / "features").open("w") as features,
+            (self.folder / "scores").open("w") as scores,
+        ):
+            for number, (start, end) in enumerate(zip(*problem.lists[:2], strict=True)):
+                print(
+                    "FEATURES_TXT_BEGIN_0",
+                    number,
+                    end - start,
+                    dense.shape[1],
+                    names,
+                    file=features,
+                )
+                np.savetxt(
+                    features, dense[start:end], "%.6g", footer="FEATURES_TXT_END_0", comments=""
+                )
+                print("SCORES_TXT_BEGIN_0", number, end - start, 9, "BLEU", file=scores)
+                np.savetxt(scores, counts[start:end], "%d", footer="SCORES_TXT_END_0", comments="")
 
     def mert(self, start, seed):
         (self.folder / "init.opt").write_text(

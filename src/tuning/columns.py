@@ -10,7 +10,7 @@ import numpy as np
 from rescoring.arrays import Floats, Ints
 from rescoring.errors import InputError
 from rescoring.formats.features import label_of
-from rescoring.formats.systems import system_column
+from rescoring.formats.systems import SYSTEM, system_column
 from rescoring.kernels.jit import kernel
 from rescoring.metrics.metric import Metric
 from rescoring.nbest.column import Column
@@ -96,7 +96,10 @@ def make_problem(
     Returns:
         The problem, and the scaling that turns its weight vectors back into named weights.
     """
+    has_own_start = start is not None
     names, start = _select_features(table, settings.features, start)
+    if not has_own_start:
+        names = _without_repeats(table, names, settings)
     lists, deviations = _scale_features(table, names)
     lower, upper = _weight_bounds(names, settings)
     weights = np.array([start.get(name, 0) for name in names], np.float64).clip(lower, upper)
@@ -145,6 +148,26 @@ def _select_features(
     if selected.isdisjoint(start_weights):
         return names, dict.fromkeys(names, 1.0)
     return names, start_weights
+
+
+def _without_repeats(table: Table, names: list[str], settings: Tuning) -> list[str]:
+    """Drop each column that equals an earlier one, as Score does the total, unless it is bounded.
+
+    The first then has the whole weight, and gets the whole credit in an explanation.
+    """
+    bounded = {name for pattern in settings.bounds for name in matching_names(pattern, names)}
+    dense_names = {*table.derived_names, *table.names}
+    alike: dict[bytes, list[Floats]] = {}  # by a sample of their values
+    kept = []
+    for name in names:
+        if name in dense_names and name not in bounded and not name.startswith(f"{SYSTEM}."):
+            column = table.column(name)
+            earlier = alike.setdefault(column[:: 1 + len(column) // 64].tobytes(), [])
+            if any(np.array_equal(column, other) for other in earlier):
+                continue
+            earlier.append(column)
+        kept.append(name)
+    return kept
 
 
 def _scale_features(table: Table, names: list[str]) -> tuple[CandidateArrays, Floats]:

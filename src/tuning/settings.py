@@ -35,6 +35,14 @@ class Tuning(Settings, frozen=True, kw_only=True):
     runs: Annotated[
         int, Option("tune with N seeds, show their spread and average their weights", at_least=1)
     ] = 1
+    prune: Annotated[
+        int | None,
+        Option(
+            "let neural models score only the K best by the other features; rescore does the same",
+            metavar="K",
+            at_least=1,
+        ),
+    ] = None
     features: Annotated[
         tuple[str, ...], Option("use only these features; LM* is a pattern", many=True)
     ] = ()

@@ -142,3 +142,21 @@ def test_a_slow_scorers_finished_shards_are_cached(monkeypatch):
     assert (score(table, scorer).column("Counting0.words") == table.tokens.lengths / 3).all()
     assert scorer.calls == 5
     assert scorer.prepared_rows == 10
+
+
+def test_surface_features_worked_by_hand():
+    lists = [["„Anna“ has 12, has 7.", ""], ["it&apos;s"]]
+    table = score(lists, "surface", source=["Anna 有12个, 8", "x"])
+    found = {
+        name.removeprefix("Surface0."): value for name, value in table.features.of_row(0).items()
+    }
+    expected = {
+        "commas": 1,
+        "stops": 1,
+        "curly-quotes": 2,
+        "repeats": 1,
+        "copied": 2,
+        "numbers": -2,
+    }
+    assert {name: value for name, value in found.items() if value} == expected
+    assert table.column("Surface0.apostrophes").tolist() == [0, 0, 1]

@@ -170,3 +170,22 @@ def test_export_folds_the_decoders_total_into_its_features():
     assert exported.agreement == 1
     with pytest.raises(InputError, match="Noise0 has several"):
         export(table, weights, format="cdec")
+
+
+def test_equal_columns_are_tuned_and_explained_as_one():
+    table, _ = simulated_list(0)
+    expected = tune(table, "ref", tuning=quick()).weights.values
+    table = table.with_columns({"Score": table.totals})
+    weights = tune(table, "ref", tuning=quick()).weights
+    assert weights.values == expected | {"Score": 0}
+    assert not any("Score" in change.contributions for change in rescore(table, weights).changes())
+
+
+def test_auto_says_once_which_method_it_saved(caplog):
+    caplog.set_level("INFO", "wikirescore")
+    table, _ = simulated_list(0, 30)
+    tuned = tune(table, "ref", tuning=quick(method="auto", folds=2, restarts=0))
+    (message,) = [text for text in caplog.messages if "cross-validates" in text]
+    assert message.startswith(tuned.figures.method)
+    alone = tune(table, "ref", tuning=quick(method=tuned.figures.method, restarts=0))
+    assert alone.weights == tuned.weights

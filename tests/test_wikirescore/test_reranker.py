@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import write
-from wikirescore import InputError, Reranker, evaluate, read_nbest, rescore, tune
+from wikirescore import InputError, Reading, Reranker, Tuning, evaluate, read_nbest, rescore, tune
 
 TEXTS = ["a red boat", " the red boat\n", "the red boat sinks"]
 
@@ -145,3 +145,45 @@ def test_a_stream_takes_no_other_files(command):
         in command("rescore", write("a", "[]"), "--stream", "--by", "x", "--out", "b")[2]
     )
     assert not Path("b").exists()
+
+
+def test_a_costly_model_sees_only_what_pruning_keeps(toy):
+    seen = []
+
+    class Costly:
+        kind, fingerprint = "Costly", None
+
+        def expect(self, table):
+            pass
+
+        def score(self, table):
+            seen.append(np.diff(table.offsets).max())
+            return {"noise": np.cos(np.arange(len(table)))}
+
+    models = [Costly(), toy / "index"]
+    tuned = tune(toy / "dev.nbest", toy / "dev.ref", models, tuning=Tuning(prune=2, method="risk"))
+    tuned.weights.save("weights.json")
+    rescored = rescore(toy / "dev.nbest", models=Costly())
+    assert seen == [3, 3]  # with the decoder's own choice
+    (result,) = evaluate(rescored, toy / "dev.ref")
+    assert (result.score, result.comparison.baseline) == (
+        tuned.figures.tuned,
+        tuned.figures.decoder,
+    )
+    texts = np.reshape(read_nbest(toy / "dev.nbest").tokens.lines(), (-1, 6))
+    for sentence, answer in enumerate(rescored.answers()):
+        assert texts[sentence, answer.index] == answer.text
+        assert answer.scores[answer.index] == answer.total
+
+
+def test_indices_are_the_given_ones_after_a_cut_to_depth():
+    reranker = Reranker(weights={"Score": -1}, reading=Reading(depth=2))
+    assert [ranked.index for ranked in reranker.rerank(TEXTS, [-3, -1, -2])] == [2, 1]
+
+
+def test_a_scorer_without_any_weight_is_not_even_loaded(toy):
+    tuning = Tuning(bounds={"Function0": (0, 0)})
+    tuned = tune(
+        toy / "dev.nbest", toy / "dev.ref", lambda texts: list(map(len, texts)), tuning=tuning
+    )
+    assert rescore(toy / "test.nbest", tuned).table.added == ()

@@ -41,6 +41,7 @@ def merge_tables(tables: Sequence[Table]) -> Table:
         offsets=offsets,
         features=features.take(rows),
         totals=None,
+        indices=None,
         ranks=ranks[rows],
         reading=msgspec.structs.replace(first.reading, order="total"),
     )

@@ -8,7 +8,7 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from rescoring.arrays import Floats, Ints, blocks, group_ids, offsets_from_lengths
+from rescoring.arrays import Bools, Floats, Ints, blocks, group_ids, offsets_from_lengths
 from rescoring.errors import InputError
 from rescoring.kernels.jit import kernel
 from rescoring.nbest.features import Features
@@ -46,6 +46,7 @@ class Table:
         totals: The decoder's total score for each row, or None if the list has none.
         ranks: The decoder's rank for each row, counted from 0. It is None unless that differs
             from the order of the rows, as in merged lists.
+        indices: If rows have been dropped, what `given_indices` was for each that is left.
         ids: Each sentence's id, or None if the ids only count the sentences.
         sources: The source text of each sentence, if it was given.
         references: The sets of references that the list itself holds, each with a line a sentence.
@@ -61,6 +62,7 @@ class Table:
     features: Features
     totals: Floats | None = None
     ranks: Ints | None = None
+    indices: Ints | None = None
     ids: list[SentenceId] | None = field(default=None, repr=False)
     sources: list[str] | None = field(default=None, repr=False)
     references: tuple[list[str], ...] = field(default=(), repr=False)
@@ -153,6 +155,8 @@ class Table:
 
     def given_indices(self) -> Ints:
         """Return each row's index among its sentence's hypotheses as they were given, from 0."""
+        if self.indices is not None:
+            return self.indices
         sentences = group_ids(self.offsets)
         indices = np.empty(len(self), np.int64)
         indices[np.lexsort((self.hypotheses.lines[0], sentences))] = np.arange(len(self))
@@ -269,6 +273,7 @@ class Table:
             features=self.features.take(rows),
             totals=None if self.totals is None else self.totals[rows],
             ranks=None if self.ranks is None else self.ranks[rows],
+            indices=None if self.indices is None else self.indices[rows],
         )
 
     def to_depth(self, depth: int) -> "Table":
@@ -280,11 +285,22 @@ class Table:
         Returns:
             A table of only those hypotheses.
         """
-        is_kept = self.decoder_ranks() < depth
         return replace(
-            self.reordered(np.flatnonzero(is_kept)),
-            offsets=offsets_from_lengths(is_kept)[self.offsets],
+            self.filtered(self.decoder_ranks() < depth),
             reading=msgspec.structs.replace(self.reading, depth=depth),
+        )
+
+    def filtered(self, is_kept: Bools) -> "Table":
+        """Return the rows for which `is_kept` holds, with the ranks and indices that they had."""
+        rows = np.flatnonzero(is_kept)
+        table = replace(
+            self.reordered(rows),
+            offsets=offsets_from_lengths(is_kept)[self.offsets],
+            indices=self.given_indices()[rows],
+        )
+        ranks = self.decoder_ranks()[rows]
+        return (
+            table if np.array_equal(table.decoder_ranks(), ranks) else replace(table, ranks=ranks)
         )
 
     def shards(self, rows: int) -> "Iterator[Table]":

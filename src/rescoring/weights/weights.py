@@ -19,7 +19,13 @@ from rescoring.storage.folders import to_json
 from rescoring.storage.outputs import WEIGHTS_FILE, check_output_file
 from rescoring.weights.decoder_weights import config_lines, parse_weight_lines, weights_by_column
 from rescoring.weights.moses_ini import MosesIni
-from rescoring.weights.weights_file import WEIGHTS, ScorerRecord, WeightsFile, decode_weights_file
+from rescoring.weights.weights_file import (
+    WEIGHTS,
+    Pruning,
+    ScorerRecord,
+    WeightsFile,
+    decode_weights_file,
+)
 
 MISMATCH_REMEDY = "tune on a list with the same features and --columns"
 
@@ -38,6 +44,7 @@ class Weights:
         reading: How the tuning list was read. It decides what a later list leaves in doubt.
         matching: How the tuning list was compared with its references.
         metric: The metric that they were tuned for.
+        pruning: Which hypotheses the costly scorers see, if not all.
         origin: What messages call them: the path of their file, if they were loaded.
         files: The files that they were loaded or tuned from.
     """
@@ -48,6 +55,7 @@ class Weights:
     reading: Reading = Reading()
     matching: Matching = Matching()
     metric: str = "bleu"
+    pruning: Pruning | None = None
     origin: str = field(default="the weights", compare=False)
     files: tuple[str, ...] = field(default=(), compare=False)
 
@@ -60,6 +68,11 @@ class Weights:
     def input_paths(self) -> list[str]:
         """The weights' `files` and their models, none of which an output may replace."""
         return [*self.files, *self.model_paths]
+
+    def uses(self, scorer: str) -> bool:
+        """Whether any column of this scorer has a weight, so that it is worth running."""
+        values = [*self.values.items(), *(self.pruning.weights.items() if self.pruning else ())]
+        return any(value and Column.named(name).scorer == scorer for name, value in values)
 
     def check(self, table: Table) -> None:
         """Check that a list has the features that are weighted, and no others.
@@ -163,6 +176,7 @@ class Weights:
             reading=self.reading,
             matching=self.matching,
             metric=self.metric,
+            pruning=self.pruning,
         )
         if not is_stream(path) and path.is_file() and path.stat().st_size:
             with open_input(path) as earlier:
@@ -199,6 +213,7 @@ class Weights:
             reading=stored.reading,
             matching=stored.matching,
             metric=stored.metric,
+            pruning=stored.pruning,
             origin=str(path),
             files=(str(path),),
         )

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -12,7 +12,7 @@ from rescoring.settings import METRICS, Matching, Reading
 from rescoring.storage.files import AnyPath
 from rescoring.storage.folders import FolderKind, Header
 
-WEIGHTS = FolderKind("wikirescore weights file", 1, "wikirescore tune")
+WEIGHTS = FolderKind("wikirescore weights file", 2, "wikirescore tune")
 
 
 class ScorerRecord(msgspec.Struct, frozen=True):
@@ -35,6 +35,13 @@ class ScorerRecord(msgspec.Struct, frozen=True):
     identity: tuple[str, ...] = ()
 
 
+class Pruning(msgspec.Struct, frozen=True):
+    """How many hypotheses to `keep` for the costly scorers, and the `weights` that choose them."""
+
+    keep: Annotated[int, msgspec.Meta(ge=1)]
+    weights: dict[str, float]
+
+
 class WeightsFile(Header):
     """The keys of weights.json.
 
@@ -48,6 +55,7 @@ class WeightsFile(Header):
     reading: Reading = Reading()
     matching: Matching = Matching()
     metric: str = "bleu"
+    pruning: Pruning | None = None
 
 
 def decode_weights_file(data: bytes, path: AnyPath) -> WeightsFile:

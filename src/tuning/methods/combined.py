@@ -3,7 +3,6 @@
 import numpy as np
 
 from rescoring.arrays import Floats
-from rescoring.runtime.progress import log
 from tuning.problem import Problem
 from tuning.registry import single_tuner_names
 from tuning.settings import Tuning
@@ -14,20 +13,19 @@ FALLBACK_TUNER = "listnet"  # for a list with too few sentences to cross-validat
 
 
 def tune_auto(problem: Problem, settings: Tuning) -> Floats:
-    """Return the weights of the single tuner that cross-validates best on the problem.
+    """Return the weights of the single tuner that cross-validates best on the problem."""
+    return tuner_named(best_method(problem, settings))(problem, settings)
 
-    Every tuner gets the same settings. The earlier one in the registry wins a tie.
-    """
+
+def best_method(problem: Problem, settings: Tuning) -> str:
+    """Return the name of that tuner. All get the same settings, and the earlier wins a tie."""
     if problem.sentence_count < SELECTION_FOLDS:
-        return tuner_named(FALLBACK_TUNER)(problem, settings)
+        return FALLBACK_TUNER
     names = single_tuner_names()
     winners = [
         held_out_winners(tuner_named(name), problem, settings, SELECTION_FOLDS) for name in names
     ]
-    held_out_objectives = problem.objectives_of(winners)
-    best_name = names[np.argmax(held_out_objectives)]
-    log.info(f"{best_name} cross-validates best on {problem.sentence_count} sentences")
-    return tuner_named(best_name)(problem, settings)
+    return names[np.argmax(problem.objectives_of(winners))]
 
 
 def tune_average(problem: Problem, settings: Tuning) -> Floats:

@@ -35,15 +35,10 @@ def interpolate_with_decoder(problem: Problem, ranker_weights: Floats) -> Floats
     def interpolate(fraction: float, bonus: float) -> Floats:
         return problem.clip(problem.start + fraction * step + bonus * problem.length_direction)
 
-    start_objective, start_leave_one_out = _jackknife(problem, problem.winners(problem.start)[0])
-    improvements = np.empty(len(grid))
-    standard_errors = np.empty(len(grid))
+    start = _jackknife(problem, problem.winners(problem.start)[0])
     candidates = (interpolate(fraction, bonus) for fraction, bonus in grid)
-    for point, winners in enumerate(problem.iter_winners(candidates)):
-        objective, leave_one_out = _jackknife(problem, winners)
-        improvements[point] = objective - start_objective
-        deviation = np.std(leave_one_out - start_leave_one_out)
-        standard_errors[point] = deviation * np.sqrt(len(winners) - 1)
+    gains = [_gain(start, _jackknife(problem, rows)) for rows in problem.iter_winners(candidates)]
+    improvements, standard_errors = np.array(gains).T
 
     lower_bounds = improvements - STANDARD_ERRORS * standard_errors
     # The corpus score is jagged. Its average over neighbouring points says more about new text.
@@ -52,6 +47,19 @@ def interpolate_with_decoder(problem: Problem, ranker_weights: Floats) -> Floats
     if smoothed.max() > 0:
         return interpolate(*grid[smoothed.argmax()])
     return problem.start
+
+
+def is_clear_gain(problem: Problem, weights: Floats, standard_errors: float) -> bool:
+    """Return whether the weights beat the start by this many standard errors."""
+    start, tuned = problem.winners(np.array([problem.start, weights]))
+    gain, standard_error = _gain(_jackknife(problem, start), _jackknife(problem, tuned))
+    return gain > standard_errors * standard_error
+
+
+def _gain(before: tuple[float, Floats], after: tuple[float, Floats]) -> tuple[float, float]:
+    """Return the difference between two results of `_jackknife`, and its standard error."""
+    differences = after[1] - before[1]
+    return after[0] - before[0], float(np.std(differences) * np.sqrt(len(differences) - 1))
 
 
 def _jackknife(problem: Problem, winners: Ints) -> tuple[float, Floats]:

@@ -10,13 +10,17 @@ from rescoring.kernels.jit import vector_kernel
 from rescoring.metrics.formulas import objectives
 from rescoring.runtime.threads import parallel_map
 from tuning.candidates import CandidateArrays, list_buffer, score_list
-from tuning.methods.listnet import add_gradient, softmax_in_place
+from tuning.methods.descent import add_gradient, descend, preconditioner, softmax_in_place
 from tuning.problem import Problem
 from tuning.settings import Tuning
 
 # In points of the metric, for one sentence. It also keeps the softmax from becoming an argmax.
 L2_PENALTY = 6.0
 MAX_ITERATIONS = 40
+# For `finish_on_metric`.
+FINISH_ITERATIONS = 6
+FINISH_SHARPNESS = 1.5  # the deviation of a list's scores at the start
+FINISH_RIDGE = 0.05  # for each sentence, in the preconditioner
 COUNT_STEP = 0.01  # for the metric's derivatives, by finite differences
 
 
@@ -37,6 +41,19 @@ def tune_risk(problem: Problem, settings: Tuning) -> Floats:
         options={"maxiter": MAX_ITERATIONS},
     )
     return problem.no_worse_than_start(problem.clip(result.x))
+
+
+def finish_on_metric(problem: Problem, weights: Floats) -> Floats:
+    """Return the weights after a few steps up the expected objective, within their bounds."""
+    count = problem.sentence_count
+    repeats = np.ones(len(problem.counts))
+    precondition = preconditioner(problem, repeats, FINISH_RIDGE * count)
+
+    def gradient_at(sharpened: Floats) -> Floats:
+        return negated_expected_objective(sharpened, problem)[1] * count * problem.free
+
+    sharpened = descend(gradient_at, precondition, weights * FINISH_SHARPNESS, FINISH_ITERATIONS)
+    return problem.clip(sharpened / FINISH_SHARPNESS)
 
 
 def negated_expected_objective(weights: Floats, problem: Problem) -> tuple[float, Floats]:

@@ -25,6 +25,7 @@ from wikirescore.api.rescore import AnyWeights, apply_weights, as_weights
 from wikirescore.api.rescored import Ranked, Rescored
 from wikirescore.inputs.hand_weights import weights_by_name, with_named_scorers
 from wikirescore.inputs.in_memory import CANDIDATES, as_python_list
+from wikirescore.inputs.pruning import Scorers, score_in_stages
 from wikirescore.inputs.scorers import Models, load_scorers, records_of
 from wikirescore.inputs.settings import Scoring
 from wikirescore.inputs.texts import text_in_memory
@@ -65,7 +66,7 @@ class Reranker:
             self.weights = as_weights(weights)
             loaded = reload_scorers(self.weights, models, scoring)
         self._records = records_of(loaded)
-        self._scorers = {name: scorer for name, (scorer, _) in loaded.items()}
+        self._loaded = loaded
         self._last_weights: tuple[tuple[str, ...], Weights] | None = None
         self._lock = Lock()  # neither tokenisers nor users' functions need be re-entrant
 
@@ -93,6 +94,7 @@ class Reranker:
 
         Returns:
             The candidates from the best down, each with its text, index, total and features.
+            Any that the weights' --depth or --prune dropped are left out.
         """
         return self.rerank_batch(
             [candidates],
@@ -136,7 +138,7 @@ class Reranker:
         if self._by_hand is None:
             self.weights.check(table)
         with self._lock:
-            table = add_scores(table, self._scorers)
+            table = score_in_stages(table, self._loaded, self.weights.pruning, _add_uncached)
             return apply_weights(table, self._weights_for(table))
 
     def _weights_for(self, table: Table) -> Weights:
@@ -156,6 +158,10 @@ class Reranker:
             wanted = f"a text for each of {', '.join(systems)}" if systems else "a list of texts"
             raise InputError(f"these weights need {wanted}")
         return [texts[name] for name in systems]
+
+
+def _add_uncached(table: Table, loaded: Scorers) -> Table:
+    return add_scores(table, {name: scorer for name, (scorer, _) in loaded.items()})
 
 
 def _make_table(lists: list[list[str]], scores: Any, features: Any) -> Table:

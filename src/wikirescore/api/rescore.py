@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from wikirescore.api.rescored import Rescored
 from wikirescore.inputs.arguments import Paths, as_list, is_given
 from wikirescore.inputs.hand_weights import weights_by_name, with_named_scorers
 from wikirescore.inputs.lists import Nbest, problems_of, read_nbest, with_any_references
+from wikirescore.inputs.pruning import score_in_stages
 from wikirescore.inputs.scorers import Models, load_scorers, records_of, with_scores
 from wikirescore.inputs.settings import Scoring
 from wikirescore.inputs.systems import Systems
@@ -70,7 +72,7 @@ def rescore(
     by_hand = dict.fromkeys(summed, 1.0) or (weights if isinstance(weights, Mapping) else None)
     weights = as_weights(weights) if by_hand is None else Weights({})
     matching = matching or weights.matching
-    if best_only and by_hand is None and not (weights.scorers or columns):
+    if best_only and by_hand is None and not (weights.scorers or columns or systems):
         nbest = _shortlist(nbest, weights, reading or Reading(), has_references=is_given(refs))
     table = read_nbest(
         nbest,
@@ -87,7 +89,10 @@ def rescore(
     enforce(problems_of(table, references, matching, needs_order))
     if by_hand is None:
         weights.check(table)
-        table = with_scores(table, reload_scorers(weights, models, scoring), scoring)
+        loaded = reload_scorers(weights, models, scoring)
+        table = score_in_stages(
+            table, loaded, weights.pruning, partial(with_scores, scoring=scoring)
+        )
         weights.check_scored(table)
     else:
         loaded = load_scorers(with_named_scorers(models, list(by_hand)), scoring, table)

@@ -24,7 +24,7 @@ class Ranked(msgspec.Struct, frozen=True, gc=False):
     Attributes:
         text: The candidate.
         index: Its place among its sentence's candidates as they were given, from 0.
-        total: Its weighted sum. It is -inf for one that pruning left unscored.
+        total: Its weighted sum.
         features: Its value of each feature and each model's column, before weighting.
     """
 
@@ -41,7 +41,7 @@ class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
         id: The sentence's id.
         text, index, total, features: The winner's, as in `Ranked`. With no candidate, the text is
             empty and the index is None.
-        scores: Every candidate's total, in the order that they were given.
+        scores: The totals by index. One that --depth or --prune dropped has None, or is cut off.
         top: The best candidates in order, if they were asked for.
     """
 
@@ -49,7 +49,7 @@ class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
     text: str
     index: int | None
     total: float | None
-    scores: list[float]
+    scores: list[float | None]
     features: dict[str, float]
     top: list[Ranked] | None = None
 
@@ -107,8 +107,7 @@ class Rescored:
 
     def top(self, count: int) -> Iterator[bytes]:
         """Each sentence's best rows in their new order, as list lines with new totals."""
-        rows = self._best_rows(count)
-        return list_lines(self.table, rows[np.isfinite(self.scores[rows])], self.scores)
+        return list_lines(self.table, self._best_rows(count), self.scores)
 
     def ranked(self, count: int | None = None) -> list[list[Ranked]]:
         """Each sentence's candidates, or its best `count`, from the best down."""
@@ -129,8 +128,7 @@ class Rescored:
     def answers(self, top: int | None = None) -> Iterator[Answer]:
         """Each sentence's winner and scores, with its `top` best candidates if that is given."""
         table = self.table
-        scores = np.empty(len(table))
-        scores[table.offsets[group_ids(table.offsets)] + table.given_indices()] = self.scores
+        indices, scores = table.given_indices().tolist(), self.scores.tolist()
         rankings = self.ranked(1 if top is None else top)
         for name, ranking, (start, end) in zip(
             table.sentence_ids(), rankings, pairwise(table.offsets.tolist()), strict=True
@@ -139,7 +137,8 @@ class Rescored:
                 yield Answer(name, "", None, None, [], {})
                 continue
             best = ranking[0]
-            totals = scores[start:end].tolist()
+            by_index = dict(zip(indices[start:end], scores[start:end], strict=True))
+            totals = list(map(by_index.get, range(max(by_index) + 1)))
             shown = ranking if top else None
             yield Answer(name, best.text, best.index, best.total, totals, best.features, shown)
 

@@ -17,12 +17,14 @@ from rescoring.nbest.table import Table, best_rows
 from rescoring.runtime.progress import log
 from rescoring.settings import Matching
 from rescoring.storage.files import AnyPath
-from rescoring.weights.weights import ScorerRecord, Weights
+from rescoring.weights.weights import Pruning, ScorerRecord, Weights
 from tuning.columns import make_problem
+from tuning.methods.combined import best_method
 from tuning.problem import Problem
 from tuning.settings import Tuning
 from tuning.tuners import held_out_winners, mean_weights, tuner_named
 from wikirescore.inputs.lists import Nbest, checked, read_nbest
+from wikirescore.inputs.pruning import pruned, split_by_cost
 from wikirescore.inputs.scorers import Models, load_scorers, records_of, with_scores
 from wikirescore.inputs.settings import Scoring
 from wikirescore.inputs.systems import Systems
@@ -42,6 +44,7 @@ class TuningFigures(msgspec.Struct, frozen=True):
     oracle: float
     length_ratio: float  # of the tuned translations to the references
     runs: list[float]  # each seed's own tuned score
+    method: str  # the tuner whose weights these are, which `auto` chooses
     best_system: str | None = None  # with several systems, the one that `decoder` is for
 
 
@@ -55,6 +58,7 @@ class TuningJob:
     start: Weights | None
     scorers: Mapping[str, ScorerRecord]
     matching: Matching
+    pruning: Pruning | None = None
 
 
 @dataclass(frozen=True)
@@ -118,8 +122,21 @@ def tune(
     if start is not None and not isinstance(start, Weights):
         start = Weights.load(start)
     loaded = load_scorers(models, scoring, table)
-    table = with_scores(table, loaded, scoring)
-    return tune_weights(TuningJob(table, references, tuning, start, records_of(loaded), matching))
+    job = TuningJob(table, references, tuning, start, records_of(loaded), matching)
+    if tuning.prune:
+        cheap, loaded = split_by_cost(loaded)
+        if not loaded:
+            raise InputError("--prune spares a neural model, but no --model is one; leave it out")
+        job = _pruned_job(replace(job, table=with_scores(table, cheap, scoring)), tuning.prune)
+    return tune_weights(replace(job, table=with_scores(job.table, loaded, scoring)))
+
+
+def _pruned_job(job: TuningJob, keep: int) -> TuningJob:
+    """Tune the columns that there are so far, and keep the hypotheses that do best by them."""
+    plain = msgspec.structs.replace(job.tuning, folds=0, runs=1, features=(), bounds={})
+    first_pass = tune_weights(replace(job, tuning=plain))
+    pruning = Pruning(keep, dict(first_pass.weights.values))
+    return replace(job, table=pruned(first_pass.table, pruning), pruning=pruning)
 
 
 def tune_weights(job: TuningJob) -> Tuned:
@@ -130,7 +147,7 @@ def tune_weights(job: TuningJob) -> Tuned:
 
     metric = references.metric(tuning.metric)
     counts = references.counts(metric, table.tokens, table.offsets)
-    if table.reading.systems:
+    if table.reading.systems and table.indices is None:
         table = with_baseline(table, _best_system(table, metric, counts))
         job = replace(job, table=table)
     problem, columns = make_problem(table, counts, metric, tuning, start.values if start else None)
@@ -138,9 +155,12 @@ def tune_weights(job: TuningJob) -> Tuned:
         log.warning(
             f"{table.path}: no more sentences than features, so the weights may not carry over"
         )
-    tuner = tuner_named(tuning.method)
+    method = tuning.method
+    if method == "auto":
+        method = best_method(problem, tuning)
+        log.info(f"{method} cross-validates best, so its weights are saved")
     runs = [
-        tuner(problem, msgspec.structs.replace(tuning, seed=tuning.seed + n))
+        tuner_named(method)(problem, msgspec.structs.replace(tuning, seed=tuning.seed + n))
         for n in range(tuning.runs)
     ]
     vector = runs[0] if len(runs) == 1 else mean_weights(problem, runs)
@@ -156,6 +176,7 @@ def tune_weights(job: TuningJob) -> Tuned:
     choices = winners.copy()
     can_fold = tuning.folds and problem.sentence_count > 1
     if can_fold:
+        tuner = tuner_named(tuning.method)  # for auto, each fold makes its own choice
         choices[winners >= 0] = held_out_winners(tuner, problem, tuning, tuning.folds)
     figures = TuningFigures(
         metric.name,
@@ -168,6 +189,7 @@ def tune_weights(job: TuningJob) -> Tuned:
         oracle=score_of(best_rows(problem.sentence_scores, table.offsets)),
         length_ratio=references.length_ratio(table.tokens_of(winners)),
         runs=[score_of(problem.winners(run)[0]) for run in runs],
+        method=method,
         best_system=table.reading.baseline_system,
     )
     weights = Weights(
@@ -177,6 +199,7 @@ def tune_weights(job: TuningJob) -> Tuned:
         table.guesses(),
         msgspec.structs.replace(job.matching, trusted=False),
         tuning.metric,
+        job.pruning,
         files=table.input_paths,
     )
     return Tuned(weights, figures, job, choices)

@@ -169,6 +169,6 @@ def _figure_lines(figures: "TuningFigures", weights_path: str) -> list[str]:
         ("oracle", beside_decoder(figures.oracle)),
         ("length ratio", f"{figures.length_ratio:.3f}"),
         ("signature", figures.signature),
-        ("weights", weights_path),
+        ("weights", f"{weights_path}, by {figures.method}"),
     ]
     return align_pairs(rows)

@@ -166,6 +166,10 @@ class Planner:
     def _tune_options(self, keys: Keys, section: str) -> TuneOptions:
         options = settings_from_keys(TuneOptions, keys, self._where(section))
         self._check_inputs(options, self._where(section))
+        if options.tuning.prune:
+            raise InputError(
+                f"{self._where(section)}: systems share one list, so give depth, not prune"
+            )
         return options
 
     def _system(

@@ -78,6 +78,7 @@ SCORER_TYPES = {
         "with embeddings' cosine", "lm.hf.embeddings:EmbeddingMbr", prefix="mbr:embed:"
     ),
     "consensus": ScorerType("linear-time MBR", "rescoring.scorers.consensus:Consensus"),
+    "surface": ScorerType("punctuation and copied words", "rescoring.scorers.surface:Surface"),
     "length": ScorerType("length features", "rescoring.scorers.simple:Length"),
 }
 

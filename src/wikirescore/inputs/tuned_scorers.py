@@ -23,14 +23,16 @@ SETTINGS_THAT_CHANGE_NO_SCORE = ("device", "cache")
 
 
 def reload_scorers(weights: Weights, models: Models, scoring: Scoring) -> dict[str, LoadedScorer]:
-    """The scorers that tuning used, by name. `models` supplies own code, and models that moved."""
+    """The scorers that have any weight, by name. `models` supplies own code and moved models."""
     unused: list[Model] = as_list(models)
     loaded = {}
     for name, record in weights.scorers.items():
         settings = recorded_settings(record, scoring.device, f"{weights.origin}: {name}")
         candidates = [load_scorer(model, settings) for model in unused]
         position = _matching_position(record, [candidate.record for candidate in candidates])
-        if position is None:
+        if position is None and not weights.uses(name):
+            log.info(f"{name} has no weight, so it is not run")
+        elif position is None:
             loaded[name] = load_recorded(name, record, settings, weights.origin)
         else:
             loaded[name] = candidates[position]
@@ -41,7 +43,7 @@ def reload_scorers(weights: Weights, models: Models, scoring: Scoring) -> dict[s
             f"{unused[0]}: not a model that {weights.origin} was tuned with; tune again"
         )
     _refuse_other_settings(weights, scoring)
-    return loaded
+    return {name: entry for name, entry in loaded.items() if weights.uses(name)}
 
 
 def _matching_position(record: ScorerRecord, candidates: Sequence[ScorerRecord]) -> int | None:
