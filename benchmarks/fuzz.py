@@ -22,6 +22,7 @@ from benchmarks.support.common import parser, show
 from kgnmt.graph.triples import read_graph
 from lm.ngram.arpa_repair import repair_arpa
 from rescoring.checks.lists import list_problems
+from rescoring.formats.readers import json_lines
 from rescoring.formats.writing import list_lines
 from rescoring.runtime.progress import log
 from rescoring.scorers.columns import read_columns
@@ -61,6 +62,7 @@ def nbest(path, per_sentence=2):
 
 
 def named(path):
+    json_lines.LARGE_BYTES = 0 if path.stat().st_size % 2 else 1 << 20  # both its parsers
     return nbest(path, per_sentence=None)
 
 

@@ -20,7 +20,9 @@ def contents(table):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_every_shape_gives_the_winners_of_the_moses_form(seed):
+def test_every_shape_gives_the_winners_of_the_moses_form(seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr("rescoring.formats.readers.json_lines.LARGE_BYTES", 0)
     rng = np.random.default_rng(seed)
     sizes = rng.integers(1, 7, size=8)
     lists = [[" ".join(rng.choice(WORDS, rng.integers(6))) for _ in range(n)] for n in sizes]
@@ -159,3 +161,10 @@ def test_a_data_frame_with_categories_and_an_index():
     assert rescore(frame, by="Score").translations == ["z", "y"]
     with pytest.raises(InputError, match="the candidate is missing"):
         read_nbest(pa.table({"id": [0, 0], "text": ["x", None]}))
+
+
+def test_a_large_file_keeps_dates_as_text_and_long_ids_whole(monkeypatch):
+    monkeypatch.setattr("rescoring.formats.readers.json_lines.LARGE_BYTES", 0)
+    for name, text in ((10**20 + 1, "a"), (7, "2020-01-02")):
+        table = table_of([json.dumps({"id": name, "text": text, "score": 0})])
+        assert contents(table) == ([name], [1], [text], [0])

@@ -23,18 +23,21 @@ from rescoring.formats.features import (
     join_features,
 )
 from rescoring.kernels.spans import as_array, to_float
-from rescoring.nbest.extras import Cells, cell_values
+from rescoring.nbest.extras import Cells, Repeated, cell_values
 from rescoring.nbest.features import Features
 from rescoring.nbest.table import SentenceId
 from rescoring.text.tokens import Numbering
 
 SEQUENCE_TYPES = (list, tuple, np.ndarray)
 NUMBER_TYPES = {int, float, np.float64, np.float32, np.int64}
+PLAIN_LIST = re.compile(r"(large_)?list<\w+: (string|large_string|double|float|int64)>")
 MAX_FIELDS = 2_000
 
 
 def first_value(cells: Cells) -> Any:
     """Return the first cell that is not missing, or None."""
+    if isinstance(cells, Repeated):
+        return first_value(cells.cells)
     values = cells if isinstance(cells, list) else cells.drop_null()[:1].to_pylist()
     return next((value for value in values if value is not None), None)
 
@@ -42,6 +45,11 @@ def first_value(cells: Cells) -> Any:
 def holds_lists(cells: Cells) -> bool:
     """Whether each cell has several values, as a sentence has several candidates."""
     return isinstance(first_value(cells), SEQUENCE_TYPES)
+
+
+def is_plain_arrow_list(cells: Cells) -> bool:
+    """Whether the cells are an Arrow column of lists of texts or numbers, with no list missing."""
+    return bool(PLAIN_LIST.fullmatch(_arrow_type(cells) or ""))
 
 
 def columns_of(objects: Sequence[Any]) -> dict[str, Cells]:
@@ -65,7 +73,7 @@ def text_spans(cells: Cells, name: str) -> tuple[bytes, Ints]:
         return data_buffer.to_pybytes(), np.array([offsets[:-1], offsets[1:]])
     texts = cell_values(cells)
     with suppress(TypeError):
-        data = "\0".join(texts).encode(errors="replace")
+        data = b"\0".join(_encoded(texts))
         ends = np.append(np.flatnonzero(as_array(data) == 0), len(data))[: len(texts) + 1]
         if len(ends) == len(texts):
             return data, np.array([np.append(0, ends[:-1] + 1), ends])
@@ -73,6 +81,13 @@ def text_spans(cells: Cells, name: str) -> tuple[bytes, Ints]:
         if not isinstance(text, str) or "\0" in text:
             raise RowError(row, f"the {name} is {_shown(text)}, which is not text")
     return b"", np.empty((2, 0), np.int64)
+
+
+def _encoded(texts: list[str]) -> list[bytes]:
+    try:
+        return list(map(str.encode, texts))
+    except UnicodeEncodeError:  # half of a surrogate pair, as JSON can spell
+        return [str.encode(text, errors="replace") for text in texts]
 
 
 def numbers(cells: Cells, name: str, decimal_mark: str = ".") -> Floats:
@@ -182,7 +197,7 @@ def _as_key(value: Any, row: int, name: str) -> SentenceId | None:
 
 def _arrow_type(cells: Cells) -> str | None:
     """Return the type's name, if the cells are an Arrow column in which none is missing."""
-    return None if isinstance(cells, list) or cells.null_count else str(cells.type)
+    return None if isinstance(cells, list | Repeated) or cells.null_count else str(cells.type)
 
 
 def _shown(value: Any) -> str:

@@ -24,7 +24,7 @@ from rescoring.formats.field_names import (
 )
 from rescoring.formats.rows import report_lines
 from rescoring.formats.sentences import Sentences, group_rows
-from rescoring.nbest.extras import Cells, Extras, cell_values
+from rescoring.nbest.extras import Cells, Extras, Repeated, cell_values
 from rescoring.runtime.progress import log
 from rescoring.settings import Reading
 
@@ -149,6 +149,8 @@ class Sheet:
 
     def _with_row_per_candidate(self, roles: Roles) -> tuple["Sheet", Ints]:
         """Return a sheet with the lists spread out, and the row that each of its rows is from."""
+        if spread := self._spread_arrow_lists(roles):
+            return spread
         fields = {name: cell_values(column) for name, column in self.columns.items()}
         for role in ("text", "score", "cost"):
             if role in roles:
@@ -171,8 +173,27 @@ class Sheet:
                     raise RowError(0, f"a {name} both in and beside the candidates, which differ")
                 flat[name] = spread
             elif name not in flat:
-                flat[name] = np.fromiter(values, object, len(values))[rows].tolist()
+                flat[name] = Repeated(values, rows)
         return Sheet(self.path, flat, self.line_numbers[rows], self.decimal_mark), rows
+
+    def _spread_arrow_lists(self, roles: Roles) -> tuple["Sheet", Ints] | None:
+        """The same without Python's values, if there are only sound lists of texts and scores."""
+        listed_roles = {role: roles[role] for role in CANDIDATE_ROLES if role in roles}
+        if not listed_roles.keys() <= {"text", "score"} or max(map(len, listed_roles.values())) > 1:
+            return None
+        fields = dict(self.columns)
+        lists = {role: fields.pop(name) for role, (name,) in listed_roles.items()}
+        if not all(map(cells.is_plain_arrow_list, lists.values())):
+            return None
+        import pyarrow.compute as pc
+
+        sizes = [pc.list_value_length(column).to_numpy() for column in lists.values()]
+        if not np.array_equal(sizes[0], sizes[-1]):
+            return None
+        rows = np.repeat(np.arange(len(sizes[0])), sizes[0])
+        flat: dict[str, Cells] = {name: Repeated(column, rows) for name, column in fields.items()}
+        flat |= {role: pc.list_flatten(column) for role, column in lists.items()}
+        return Sheet(self.path, flat, self.line_numbers[rows]), rows
 
     def _read_rows(self, roles: Roles, sentences: Sentences) -> Candidates:
         def numbers(role: str) -> Floats | None:

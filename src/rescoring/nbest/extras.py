@@ -6,12 +6,21 @@ from typing import Any, NamedTuple
 
 from rescoring.arrays import Ints
 
-# A Python list, or an Arrow array.
+# A Python list, an Arrow column, or `Repeated`.
 Cells = Any
+
+
+class Repeated(NamedTuple):
+    """A sentence's field for each of its candidates: the `cells` at these `rows`, left uncopied."""
+
+    cells: Cells
+    rows: Ints
 
 
 def cell_values(cells: Cells) -> list[Any]:
     """Return the cells as Python's own values."""
+    if isinstance(cells, Repeated):
+        return list(map(cell_values(cells.cells).__getitem__, cells.rows.tolist()))
     return cells if isinstance(cells, list) else cells.to_pylist()
 
 

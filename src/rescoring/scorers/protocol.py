@@ -151,6 +151,7 @@ def add_scores(
     scorers: Mapping[str, Scorer],
     cache: ScoreCache | None = None,
     remote: Mapping[str, ScoreTable] | None = None,
+    checks_oov: bool = True,
 ) -> Table:
     """Run scorers on an n-best list.
 
@@ -159,6 +160,7 @@ def add_scores(
         scorers: The scorers, by the names that `name_scorers` gave them.
         cache: Where scores are looked up and stored, or None to cache nothing.
         remote: By scorer name, a function to call in place of its `score`, as on a cluster.
+        checks_oov: Whether to refuse a list that a model hardly knows a word of.
 
     Returns:
         The table with a new column for each output of each scorer.
@@ -170,7 +172,7 @@ def add_scores(
 
     # Every scorer is checked before any long work starts.
     for name, scorer in uncached.items():
-        if has_vocabulary(scorer):
+        if checks_oov and has_vocabulary(scorer):
             check_oov_rate(table, name, scorer)
     for name, scorer in uncached.items():
         if name not in remote and is_slow(scorer):

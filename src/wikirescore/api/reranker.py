@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from rescoring.arrays import Floats, group_ids, offsets_from_lengths
+from rescoring.checks.similarity import MIN_SENTENCES
 from rescoring.errors import InputError
 from rescoring.formats import cells
 from rescoring.formats.candidates import Candidates
@@ -161,7 +162,9 @@ class Reranker:
 
 
 def _add_uncached(table: Table, loaded: Scorers) -> Table:
-    return add_scores(table, {name: scorer for name, (scorer, _) in loaded.items()})
+    scorers = {name: scorer for name, (scorer, _) in loaded.items()}
+    # One sentence can be all rare names.
+    return add_scores(table, scorers, checks_oov=table.sentence_count >= MIN_SENTENCES)
 
 
 def _make_table(lists: list[list[str]], scores: Any, features: Any) -> Table:

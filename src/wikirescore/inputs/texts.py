@@ -127,6 +127,8 @@ def joined_by_id(text: Lines, ids: Sequence[SentenceId] | None, owner: object) -
 
 def keyed_ids(lines: Sequence[str]) -> list[str] | None:
     """Return the utterance ids that start the lines, or None unless all have one of their own."""
+    if not UTTERANCE_ID.fullmatch(_leading_id(next(filter(None, lines), "-"))[0]):
+        return None
     keys = [line.split(maxsplit=1)[0] for line in lines if line]
     is_keyed = len(set(keys)) == len(keys) > 1 and all(map(UTTERANCE_ID.fullmatch, keys))
     return keys if is_keyed else None

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -11,14 +12,23 @@ import numpy as np
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
 from rescoring.formats.candidates import Candidates
+from rescoring.formats.cells import is_plain_arrow_list
+from rescoring.formats.field_names import role_of
 from rescoring.formats.sheet import Sheet
 from rescoring.kernels.spans import as_array, line_spans, stripped
 from rescoring.runtime.collector import without_collection
+from rescoring.runtime.threads import thread_count
 from rescoring.settings import Reading
+
+LARGE_BYTES = 1 << 23  # which repays importing Arrow
+BLOCK_BYTES = 1 << 22
+PLAIN_TYPES = ("string", "int64", "double")
 
 
 def read_json(path: str, data: bytes, given: Reading, fallback: Reading) -> Candidates:
     """Read the candidates in `data`, the bytes of the file at `path`."""
+    if len(data) >= LARGE_BYTES and (sheet := _parse_regular(path, data)):
+        return sheet.candidates(given, fallback)
     with without_collection():
         values, line_numbers = _parse_values(path, data)
         if len(values) == 1 and isinstance(values[0], list) and not _are_texts(values[0]):
@@ -29,6 +39,47 @@ def read_json(path: str, data: bytes, given: Reading, fallback: Reading) -> Cand
         if "text" in sheet.columns and None in sheet.columns.get("hypotheses", ()):
             sheet = Sheet.of_objects(path, list(map(_as_sentence, values)), line_numbers)
         return sheet.candidates(given, fallback)
+
+
+def _parse_regular(path: str, data: bytes) -> Sheet | None:
+    """Parse by Arrow, which makes no Python objects, if each field has one plain type.
+
+    Otherwise it returns None, and the general parser gives the values or the error.
+    """
+    import pyarrow as pa
+    import pyarrow.json
+
+    with suppress(pa.ArrowException, msgspec.DecodeError, RecursionError):
+        if data[:100].lstrip().startswith(b"["):
+            items = msgspec.json.decode(data, type=list[msgspec.Raw])
+            data = b"\n".join(items)  # type: ignore[arg-type]
+            path, line_numbers = f"{path}, item", np.arange(len(items)) + 1
+        else:
+            line_numbers = _line_numbers(data)
+        options = pyarrow.json.ReadOptions(use_threads=thread_count() > 1, block_size=BLOCK_BYTES)
+        first_line = data[: data.find(b"\n") + 1 or None]
+        if _is_plain(pyarrow.json.read_json(pa.BufferReader(first_line), options)):
+            table = pyarrow.json.read_json(pa.BufferReader(data), options)
+            if _is_plain(table) and len(table) == len(line_numbers):
+                table.validate(full=True)
+                return replace(Sheet.of_arrow(path, table), line_numbers=line_numbers)
+    return None
+
+
+def _is_plain(table: Any) -> bool:
+    """Arrow reads a text like a date as a date, and a very long number as a float."""
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        is_inexact = role_of(name) == "id" and str(column.type) == "double"
+        is_scalar = str(column.type) in PLAIN_TYPES and not (column.null_count or is_inexact)
+        if not (is_scalar or is_plain_arrow_list(column)):
+            return False
+    return True
+
+
+def _line_numbers(data: bytes) -> Ints:
+    array = as_array(data)
+    starts, ends = stripped(array, *line_spans(array))
+    return np.flatnonzero(ends > starts) + 1
 
 
 def _as_sentence(value: dict[str, Any]) -> dict[str, Any]:
@@ -44,9 +95,7 @@ def _are_texts(values: list[Any]) -> bool:
 
 def _parse_values(path: str, data: bytes) -> tuple[list[Any], Ints]:
     """Return the file's JSON values, and the line on which each starts."""
-    array = as_array(data)
-    starts, ends = stripped(array, *line_spans(array))
-    line_numbers = np.flatnonzero(ends > starts) + 1
+    line_numbers = _line_numbers(data)
     with suppress(msgspec.DecodeError, RecursionError):
         values = msgspec.json.Decoder().decode_lines(data)
         if len(values) in (1, len(line_numbers)):
