@@ -32,12 +32,23 @@ def held_out_winners(tuner: Tuner, problem: Problem, settings: Tuning, folds: in
     Returns:
         Each sentence's best row under the weights that were tuned without its fold.
     """
+    return winners_by_fold(problem, held_out_weights(tuner, problem, settings, folds))
+
+
+def held_out_weights(
+    tuner: Tuner, problem: Problem, settings: Tuning, folds: int
+) -> list[tuple[Ints, Floats]]:
+    """Like `held_out_winners`, but return each fold's sentences and the weights for them."""
     sentences = np.arange(problem.sentence_count)
-    winners = []
-    for fold in np.array_split(sentences, min(folds, len(sentences))):
-        weights = tuner(problem.subset(np.setdiff1d(sentences, fold)), settings)
-        winners.append(problem.subset(fold).winners(weights)[0])
-    return np.concatenate(winners)
+    return [
+        (fold, tuner(problem.subset(np.setdiff1d(sentences, fold)), settings))
+        for fold in np.array_split(sentences, min(folds, len(sentences)))
+    ]
+
+
+def winners_by_fold(problem: Problem, folds: list[tuple[Ints, Floats]]) -> Ints:
+    """Return each sentence's best row under its own fold's weights."""
+    return np.concatenate([problem.subset(fold).winners(weights)[0] for fold, weights in folds])
 
 
 def mean_weights(problem: Problem, weights: list[Floats]) -> Floats:

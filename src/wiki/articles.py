@@ -52,6 +52,12 @@ class Pages:
             titles = titles.filter([bool(text) for text in texts])
         return titles.combine_chunks(), Tokens.from_lines(filter(None, texts))
 
+    def article_titles(self) -> pa.ChunkedArray:
+        """Return the titles of the pages that have text, in the order of their numbers."""
+        tables = (self.read(shard, ["title", "characters"]) for shard in self.shards)
+        table = pa.concat_tables(tables)
+        return table["title"].filter(table["characters"].to_numpy() > 0)
+
     def read_links(self, shard: str) -> list[str]:
         """Return the links of a shard's pages. Format 1 stored none."""
         if "links" not in pq.read_schema(self.folder.file(shard)).names:

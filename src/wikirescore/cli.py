@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from rescoring.errors import InputError
+from rescoring.runtime.progress import compiling_log
 from rescoring.runtime.threads import set_threads
 from wikirescore.commands import nmt
 from wikirescore.commands.build_wikicat import BuildWikicatCommand
@@ -147,6 +148,7 @@ def _describe(error: Exception) -> str:
 def main(command: Sequence[str] = ()) -> NoReturn:
     """Run the program's arguments, after the words of `command`, and exit."""
     gc.set_threshold(200_000)  # imports make many objects and no garbage
+    compiling_log.setLevel(logging.NOTSET)
     status = run([*command, *sys.argv[1:]])
     if status:  # what is still buffered cannot be written, and Python would complain at exit
         with suppress(OSError):

@@ -1,7 +1,10 @@
 """The reference page, made from the settings. Run this module to print docs/reference.md."""
 
+import inspect
 from collections.abc import Iterator
+from typing import Any
 
+import wikirescore
 from rescoring.options import NO_FLAG, Settings, fields_of
 from rescoring.text.result_tables import escape_markdown
 from wikirescore.cli import COMMANDS, NMT_COMMANDS
@@ -14,7 +17,14 @@ INTRODUCTION = """# Reference
 
 Every command's options, then the groups of settings that they share. In an
 [experiment](experiments.md), a key is a flag without its dashes. In [Python](python.md), a group is
-a class with these fields. `make reference` writes this page from the settings' declarations."""
+a class with these fields. `make reference` writes this page from the settings and docstrings."""
+
+CLASSES_THAT_USERS_MAKE = ("Reranker", "Index")
+METHODS_SHOWN = {
+    "wr.Reranker": ("load", "rerank", "rerank_batch"),
+    "wr.Table": ("texts", "column", "sentence_ids", "given_indices", "first_choices"),
+    "wr.Weights": ("load", "save"),
+}
 
 
 def reference_lines() -> Iterator[str]:
@@ -30,6 +40,32 @@ def reference_lines() -> Iterator[str]:
     yield "\n## Groups of settings"
     for group in groups:
         yield from _group_section(group)
+    yield "\n## Python"
+    for name in wikirescore.__all__:
+        value = getattr(wikirescore, name)
+        if not (isinstance(value, type) and issubclass(value, Settings)):
+            yield from _python_section(f"wr.{name}", value)
+
+
+def _python_section(name: str, value: Any) -> Iterator[str]:
+    """A function's or a class's call and docstring, and those of a class's main methods."""
+    is_called = not isinstance(value, type) or value.__name__ in CLASSES_THAT_USERS_MAKE
+    yield f"\n### {name}\n\n```text"
+    if is_called:
+        yield f"{name}({_parameters(value)})\n"
+    yield f"{inspect.getdoc(value)}\n```"
+    for method in METHODS_SHOWN.get(name, ()):
+        yield from _python_section(f"{name}.{method}", getattr(value, method))
+
+
+def _parameters(function: Any) -> str:
+    signature = inspect.signature(function)
+    shown = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in signature.parameters.values()
+        if parameter.name != "self"
+    ]
+    return str(inspect.Signature(shown))[1:-1]
 
 
 def _is_public(settings_type: type[Settings]) -> bool:

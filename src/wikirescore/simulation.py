@@ -1,19 +1,35 @@
-"""The demo's data: real training text, and n-best lists simulated by corrupting real sentences."""
+"""The demo's data: n-best lists that are simulated by corrupting real news sentences."""
 
+import re
 from enum import IntEnum
 from pathlib import Path
 
 import numpy as np
 
 from rescoring.storage.files import write_atomically
+from rescoring.storage.folders import json_line
 from rescoring.text.normalisation import TextHandling
 from rescoring.text.tokens import Tokens
-from wiki.index import Index
 
 SENTENCES_PER_LIST = 200
 LIST_DEPTH = 30
 ERROR_SITES = 7  # the positions in a sentence where its hypotheses can differ
 DECODER_NOISE = 2.0  # the deviation of the decoder's score, in errors
+SENTENCE_END = re.compile(r"(?<=[a-z]{2}\.)\s+(?=[A-Z\"])")
+# Made-up mistakes of the kind that speech recognisers make: an id, the first choice, the second.
+EXAMPLES = (
+    ("moon", "kneel armstrong walked on the moon .", "neil armstrong walked on the moon ."),
+    (
+        "physics",
+        "einstein wrote about general relatively .",
+        "einstein wrote about general relativity .",
+    ),
+    (
+        "alaska",
+        "the ferry sails to the illusion islands .",
+        "the ferry sails to the aleutian islands .",
+    ),
+)
 
 
 class _WordError(IntEnum):
@@ -23,20 +39,19 @@ class _WordError(IntEnum):
     INSERTION = 3
 
 
-def write_demo_data(index: Path, folder: Path) -> None:
-    """Write the demo's files to a folder, from the sentences of the index at the path `index`.
+def write_demo_data(news: Path, folder: Path) -> None:
+    """Write the demo's files to a folder, from the stories in the file `news`.
 
-    They are the training text `text.en`, and for `dev` and `test` a `.simulated.nbest` list and its
-    `.ref` references. The training text has none of the references.
+    They are the training text `text.en`, for `dev` and `test` a `.simulated.nbest` list and its
+    `.ref` references, and `examples.jsonl`. The training text has none of the references.
     """
     rng = np.random.default_rng(0)
-    tokens = TextHandling(lowercase=True).apply(
-        Tokens.concatenate(Index(index).sentences()), tokenised=False
-    )
+    sentences = SENTENCE_END.split(news.read_text("utf-8"))
+    tokens = TextHandling(lowercase=True).apply(Tokens.from_lines(sentences), tokenised=False)
     lines = list(dict.fromkeys(line for line in tokens.lines() if line.endswith(" .")))
-    usable = [line for line in lines if 10 <= len(line.split()) <= 30]
-    held_out = [usable[i] for i in rng.permutation(len(usable))[: 2 * SENTENCES_PER_LIST]]
+    held_out = [line for line in lines if 10 <= len(line.split()) <= 30][: 2 * SENTENCES_PER_LIST]
     _write_lines(folder / "text.en", sorted(set(lines) - set(held_out)))
+    write_atomically(folder / "examples.jsonl", map(_example_line, EXAMPLES))
 
     noise_words = [tokens.words[word_id] for word_id in rng.choice(tokens.ids, 10_000)]
     splits = {"dev": held_out[:SENTENCES_PER_LIST], "test": held_out[SENTENCES_PER_LIST:]}
@@ -47,6 +62,11 @@ def write_demo_data(index: Path, folder: Path) -> None:
                 nbest_lines.append(f"{sentence_id} ||| {line}")
         _write_lines(folder / f"{name}.ref", references)
         _write_lines(folder / f"{name}.simulated.nbest", nbest_lines)
+
+
+def _example_line(example: tuple[str, str, str]) -> bytes:
+    name, *candidates = example
+    return json_line({"id": name, "candidates": candidates, "scores": [-1.0, -1.5]})
 
 
 def simulated_list(
@@ -83,7 +103,7 @@ def simulated_list(
         hypothesis = " ".join(" ".join(slots).split())
         scores[hypothesis] = -error_count + DECODER_NOISE * rng.normal()
     ranked = sorted(scores.items(), key=lambda item: -item[1])
-    return [f"{text} ||| Simulated0= {score:.4f} ||| {score:.4f}" for text, score in ranked]
+    return [f"{text} ||| Score= {score:.4f} ||| {score:.4f}" for text, score in ranked]
 
 
 def _apply_error(slots: list[str], position: int, error: _WordError, noise_word: str) -> None:

@@ -149,3 +149,12 @@ def test_a_large_model_keeps_its_own_precision_on_a_gpu(monkeypatch):
     scorer = HuggingFaceScorer("model", bfloat16=True)
     assert scorer.score(read_nbest(LISTS))["text"] == pytest.approx(expected, rel=0.01)
     assert {parameter.dtype for parameter in scorer._model._model.parameters()} == {torch.bfloat16}
+
+
+def test_the_sources_keys_and_values_count_towards_a_batchs_memory(monkeypatch):
+    build("T5")
+    monkeypatch.setattr("lm.hf.model.BATCH_BYTES", {"cpu": 40_000, "cuda": 40_000})
+    table = read_nbest([["a", "b"]] * 6, source=["c" * 200, *"defgh"])
+    scorer = HuggingFaceScorer("model")
+    scorer.score(table)
+    assert len(scorer._model._split_batch(scorer._make_batch(table, np.arange(12)))) >= 6

@@ -15,6 +15,7 @@ from lm.model import Model
 from lm.settings import PRESETS
 from lm.training.softmax import SampledSoftmax, full_softmax
 from rescoring.neural.checkpoint import TrainingCheckpoint
+from rescoring.neural.optimiser import Optimiser
 from rescoring.neural.trainer import Trainer
 from tests.helpers import same_weights, write
 from wikirescore import Architecture, InputError, Training, train_lm
@@ -171,3 +172,31 @@ def test_bad_input_leaves_nothing_behind(text, options, message):
     with pytest.raises(InputError, match=message):
         train_lm(write("text", text), "lm", **options)
     assert [path.name for path in Path().iterdir()] == ["text"]
+
+
+@pytest.mark.parametrize("name", ["adam", "sgd"])
+def test_the_optimiser_takes_the_steps_that_torchs_classes_do(name):
+    ours, theirs = ([torch.ones(shape, requires_grad=True) for shape in (3, (2, 2))] for _ in "ab")
+    optimiser = Optimiser(ours, Training(optimiser=name, learning_rate=0.1, weight_decay=0.2))
+    groups = [
+        {"params": theirs[:1], "weight_decay": 0},
+        {"params": theirs[1:], "weight_decay": 0.2},
+    ]
+    peer = (
+        torch.optim.AdamW(groups, 0.1, (0.9, 0.99))
+        if name == "adam"
+        else torch.optim.SGD(groups, 0.1)
+    )
+    for weights, stepper in ((ours, optimiser), (theirs, peer)):
+        for step in range(3):
+            sum((weight * step).sin().sum() for weight in weights).backward()
+            stepper.step()
+            stepper.zero_grad(set_to_none=step == 1)
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_a_tiny_training_does_not_import_torchs_compiler():
+    write("text", ["a b c"] * 30)
+    program = "import sys, wikirescore as wr; wr.train_lm('text', 'lm'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "torch.optim" in modules and "torch._dynamo" not in modules

@@ -45,7 +45,11 @@ def test_length_features():
 def test_a_score_file_follows_the_order_of_the_lists_file():
     lines = ["1 ||| b ||| F= 0", "0 ||| a ||| F= 0"]
     table = table_of(lines, columns=write("own", "\ufeffcomet_qe\tother\r\n1\t2\r\n3\t4\r\n\r\n"))
-    assert table.features.of_row(0) == {"F": 0, "File0.comet-qe": 3, "File0.other": 4}
+    assert table.features.of_rows(np.arange(1))[0] == {
+        "F": 0,
+        "File0.comet-qe": 3,
+        "File0.other": 4,
+    }
     with pytest.raises(InputError, match="own:2: expected 1 finite"):
         table_of(lines, columns=write("own", ["1", "2,5"]))
     with pytest.raises(InputError, match="1 lines, but list has 2"):

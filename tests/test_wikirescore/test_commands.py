@@ -376,9 +376,10 @@ def test_a_disk_that_fills_leaves_earlier_outputs(here, command, words):
 
 
 def test_the_demo_improves_its_simulated_lists(command):
-    status, output, _ = command("demo", "--epochs", 1)
+    status, output, _ = command("demo")
     found = wikirescore.evaluate(
         "demo/best.txt", "demo/test.ref", nbest="demo/test.simulated.nbest"
     )[0]
     assert (status, "simulated" in output) == (0, True)
     assert found.comparison.interval[0] > 1
+    assert "has “neil armstrong" in output and "now        neil armstrong walked" in output

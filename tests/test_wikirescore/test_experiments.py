@@ -105,7 +105,7 @@ def test_an_experiment_gives_what_the_single_commands_do(command):
         folder = Path("a-results/systems", name)
         again = command("rescore", "test.nbest", "--weights", folder / "weights.json")[1]
         assert again.splitlines() == lines(folder / "test.txt")
-    assert r"\toprule" in Path("a-results/tables.tex").read_text()
+    assert r"\end{document}" in Path("a-results/tables.tex").read_text()
 
 
 def test_only_what_changed_is_made_again(monkeypatch):

@@ -2,13 +2,14 @@ import json
 import os
 import random
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 import sacrebleu
 
 import wikirescore
-from rescoring.text.result_tables import ResultTable, signed
+from rescoring.text.result_tables import ResultTable, latex_document, signed
 from tests.helpers import write
 from tests.test_wikirescore.test_experiments import EXPERIMENT
 from wikirescore.report.differences import diff_segments
@@ -383,4 +384,39 @@ def test_tables_escape_their_cells():
     result_table = ResultTable("a\nb", ["name", "x"], [["a|<b>_%&\\", "1"]])
     assert r"a\|\<b\>\_%\&\\" in result_table.render("markdown")
     assert r"\_\%\&\textbackslash{}" in result_table.render("latex")
-    assert result_table.render("latex").startswith("% a b\n")
+    assert r"\textbf{a b}" in result_table.render("latex")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+def test_the_latex_compiles():
+    rows = [[f"{mark}a", "2, ± 0.1"] for mark in "[*\\^~#$%&_{}<>|é"]
+    write("t.tex", latex_document([ResultTable("50% of_it", ["a", "b"], rows, "tok:13a|x")] * 60))
+    subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], check=True, stdin=subprocess.DEVNULL)
+
+
+def test_a_card_says_why_and_search_takes_several_words(command, opened):
+    write_pairs([("anna rides the zebu", "one feeds and pets the dog"), ("a b", "a c")])
+    arguments = ["--model", "index", "--weight", "F=50", "G=2", "index=0.1", "--report", "r.html"]
+    command("rescore", "list", *arguments, "--ref", write("ref", ["one feeds the dog", "a b"]))
+    page = opened("r.html")
+    better, worse = page.locator("#sentences dl").all_inner_texts()
+    for expected in ("F +50", "G -2", "BLEU +", "(better)", "never has “anna”", "Dog"):
+        assert expected in better
+    assert "(worse)" in worse
+    page.fill("#search", "DOG anna")
+    assert set(page.locator("mark").all_inner_texts()) == {"anna", "dog", "Dog"}
+    assert len(cards_of(page)) == 1
+    page.fill("#search", '"dog anna"')
+    assert not cards_of(page)
+
+
+def test_the_best_system_is_marked_and_opens_first_and_tables_are_copied(command, opened):
+    write("a.toml", EXPERIMENT + '\nworst = { by = "word count" }\n')
+    results = wikirescore.run("a.toml")
+    best = max(reversed(results.systems), key=lambda system: system.evaluation.score).name
+    page = opened("a-results/report.html")
+    assert page.input_value("#system") == best != "worst"
+    assert page.inner_text("tr.best th") == f"{best} best"
+    page.evaluate("navigator.clipboard.writeText = async (text) => { window.copied = text; }; 0")
+    page.click("#gains >> text=Copy LaTeX")
+    assert page.evaluate("window.copied") == results.summary().render("latex")

@@ -9,13 +9,14 @@ from lm.hf.loading import CHOOSE_ANOTHER, Checkpoint
 from lm.hf.padded import score_padded
 from lm.hf.probe import choose_scoring_pass, make_probe_batch, sees_future_tokens, takes_tree_masks
 from lm.hf.tree_mask import max_nodes, score_masked_tree
-from rescoring.arrays import Floats
+from rescoring.arrays import Floats, offsets_from_lengths
 from rescoring.neural.packed_linear import pack_products
 from rescoring.scorers.prefix_tree import tree_batches
 
 BATCH_BYTES = {"cpu": 1 << 30, "cuda": 1 << 32}  # of keys and values, if no prefix were shared
 STATE_TOKENS = 128  # whose keys and values are as large as a recurrent state, such as Mamba's
 FLOAT_BYTES = 4
+MIN_SOURCE_SHARING = 1.25  # hypotheses for each source, below which a tree is not worth walking
 
 
 class ScoringModel:
@@ -69,10 +70,13 @@ class ScoringModel:
         return np.concatenate(parts, dtype=np.float64)
 
     def _pass_for(self, batch: Batch) -> ScoringPass:
-        if self._max_masked_nodes and len(batch.prefix_tree().parents) <= self._max_masked_nodes:
+        edge_count = len(batch.prefix_tree().parents)
+        if edge_count <= self._max_masked_nodes:
             return score_masked_tree
-        # With nothing to share, whole sentences make larger products than one depth does.
-        has_own_sources = batch.sources is not None and len(batch.sources) == len(batch)
+        # With little to share, whole sentences make larger products than one depth does.
+        has_own_sources = batch.sources is not None and MIN_SOURCE_SHARING * len(
+            batch.sources
+        ) > len(batch)
         return score_padded if has_own_sources else self._scoring_pass
 
     def _check_token_id(self, token_id: int) -> None:
@@ -94,4 +98,9 @@ class ScoringModel:
         if "linear_attention" in layer_types:
             overhead_tokens += STATE_TOKENS
         max_tokens = BATCH_BYTES[self._model.device.type] // bytes_per_token
-        return tree_batches(batch.hypotheses.offsets, max_tokens, overhead_tokens)
+        sizes = batch.hypotheses.lengths
+        if batch.sources is not None:  # each is kept once, but padded to the longest
+            sizes = (
+                sizes + (np.diff(batch.source_rows, prepend=-1) != 0) * batch.sources.lengths.max()
+            )
+        return tree_batches(offsets_from_lengths(sizes), max_tokens, overhead_tokens)

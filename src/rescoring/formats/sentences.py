@@ -88,7 +88,7 @@ def _row_ids(column: Cells, is_all_text: bool, is_row_per_sentence: bool) -> tup
         values = [str(value).strip() or None for value in values]
         if all(value is None or WHOLE_NUMBER.fullmatch(value) for value in values):
             values = [value and int(value.removesuffix(".0")) for value in values]
-    numbering = Numbering()
+    numbering: Any = Numbering()
     new_codes = [-1 if value is None else numbering[value] for value in values]
     codes = np.array(new_codes)[codes]
     is_blank = codes < 0

@@ -149,8 +149,8 @@ class Sheet:
 
     def _with_row_per_candidate(self, roles: Roles) -> tuple["Sheet", Ints]:
         """Return a sheet with the lists spread out, and the row that each of its rows is from."""
-        if spread := self._spread_arrow_lists(roles):
-            return spread
+        if quickly_spread := self._spread_arrow_lists(roles):
+            return quickly_spread
         fields = {name: cell_values(column) for name, column in self.columns.items()}
         for role in ("text", "score", "cost"):
             if role in roles:

@@ -7,6 +7,7 @@ falls back on numba's public options.
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pickle import UnpicklingError
 from typing import Any
 
@@ -14,6 +15,8 @@ from numba.core.caching import FunctionCache
 from numba.core.cpu import CPUTargetOptions
 from numba.core.runtime import rtsys
 from numba.extending import is_jitted
+
+from rescoring.runtime.progress import compiling_log
 
 _REQUIRED_ATTRIBUTES = [
     (FunctionCache, "_load_overload"),
@@ -47,8 +50,12 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Load a kernel without importing numba's whole compiler, which would double start-up."""
         rtsys.initialize(context)
+        compiled = None
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            compiled = self._load_overload(signature, context)
+        if compiled is None:
+            _note_compiling()
+        return compiled
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         """Extend the key, since numba would not notice that a helper in another file changed."""
@@ -64,6 +71,11 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         except _CACHE_ERRORS:
             with suppress(OSError):
                 self.flush()  # the index may be damaged, or name code that was never written
+
+
+@cache
+def _note_compiling() -> None:
+    compiling_log.info("compiling some loops, which takes a few seconds the first time")
 
 
 def _source_files(function: Any) -> set[str]:

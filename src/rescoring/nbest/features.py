@@ -26,12 +26,8 @@ class Features:
     sparse_names: tuple[str, ...]
     sparse: SparseRows
 
-    def of_row(self, row: int) -> dict[str, float]:
-        """Return the features that one `row` has, by name."""
-        return self.of_rows(np.array([row]))[0]
-
     def of_rows(self, rows: Ints) -> list[dict[str, float]]:
-        """Like `of_row`, for each of several rows."""
+        """Return the features that each of these `rows` has, by name."""
         dense_rows = self.matrix[rows].tolist()
         features = [dict(zip(self.names, values, strict=True)) for values in dense_rows]
         if self.sparse_names:

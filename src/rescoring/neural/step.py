@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +9,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from rescoring.neural import cuda_graphs
 from rescoring.neural.distributed import ProcessGroup
+from rescoring.neural.optimiser import Optimiser
 from rescoring.neural.settings import Training
 from rescoring.runtime.devices import has_bfloat16
 
 MAX_GRADIENT_NORM = 1.0
-ADAM_BETAS = (0.9, 0.99)
 # cuDNN's attention would compile a plan for every shape of batch.
 ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -48,7 +47,7 @@ class TrainingStep:
         self.loss = loss
         self.process_group = process_group
         self.mixed_precision = settings.mixed_precision and has_bfloat16(self.device)
-        self.optimiser = _make_optimiser(self.weights, settings)
+        self.optimiser = Optimiser(self.weights, settings)
         self.graphs: cuda_graphs.GraphRunner | None = None
         if cuda_graphs.are_supported(self.device):
             self.graphs = cuda_graphs.GraphRunner(self.device)
@@ -68,8 +67,7 @@ class TrainingStep:
 
     def __call__(self, batch: LossInputs, learning_rate: float) -> None:
         """Take one optimiser step at `learning_rate`, on the sum of the losses in `batch`."""
-        for group in self.optimiser.param_groups:
-            group["lr"].fill_(learning_rate)
+        self.optimiser.learning_rate.fill_(learning_rate)
         for name, inputs in batch.items():
             self._run(name, partial(self.backward, name), inputs, get_outputs=self._gradients)
         if self._flat_gradients is not None:
@@ -85,10 +83,6 @@ class TrainingStep:
 
     def _update(self) -> None:
         nn.utils.clip_grad_norm_(self.weights, MAX_GRADIENT_NORM, foreach=True)
-        # torch wants this set while a graph is captured, and warns if it is at any other time.
-        is_capturing = self.device.type == "cuda" and torch.cuda.is_current_stream_capturing()
-        for group in self.optimiser.param_groups:
-            group["capturable"] = is_capturing
         self.optimiser.step()
         may_free_gradients = self.graphs is None and self._flat_gradients is None
         self.optimiser.zero_grad(set_to_none=may_free_gradients)
@@ -122,17 +116,3 @@ def _allocate_flat_gradients(weights: Sequence[Tensor]) -> Tensor:
     for weight, gradient in zip(weights, flat_gradients.split(sizes), strict=True):
         weight.grad = gradient.view_as(weight)
     return flat_gradients
-
-
-def _make_optimiser(weights: Sequence[Tensor], settings: Training) -> torch.optim.Optimizer:
-    matrices = [weight for weight in weights if weight.dim() > 1]
-    vectors = [weight for weight in weights if weight.dim() <= 1]
-    groups: list[dict[str, Any]] = [
-        {"params": matrices, "weight_decay": settings.weight_decay or 0},
-        {"params": vectors, "weight_decay": 0},
-    ]
-    # A graph would keep the number that it was captured with, but it reads a tensor anew.
-    learning_rate = torch.tensor(settings.learning_rate, device=weights[0].device)
-    if settings.optimiser == "sgd":
-        return torch.optim.SGD(groups, lr=learning_rate, fused=True)
-    return torch.optim.AdamW(groups, lr=learning_rate, betas=ADAM_BETAS, fused=True)

@@ -176,7 +176,7 @@ class Trainer:
             state=self.position,
             weights=self.module.state_dict(),
             best_weights=self.best_weights,
-            optimiser_state=self.step.optimiser.state_dict()["state"],
+            optimiser_state=self.step.optimiser.state,
         )
         write_atomically(self.checkpoint_path, [checkpoint.to_bytes()])
 
@@ -193,8 +193,7 @@ class Trainer:
         self.position = checkpoint.state
         self.module.load_state_dict(checkpoint.weights)
         self.best_weights = checkpoint.best_weights
-        optimiser = self.step.optimiser
-        optimiser.load_state_dict({**optimiser.state_dict(), "state": checkpoint.optimiser_state})
+        self.step.optimiser.load_state(checkpoint.optimiser_state)
         log.info(f"resuming at {self.position.step / self.total_steps:.0%} of the training")
 
 

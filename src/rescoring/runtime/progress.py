@@ -1,6 +1,7 @@
 """Notes and progress bars. Both stay silent until a program sets the logger's level to INFO."""
 
 import logging
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,11 @@ from contextvars import ContextVar
 from typing import Any
 
 log = logging.getLogger("wikirescore")
+# Only the programs themselves turn this on, since it says nothing of a job's inputs or results.
+compiling_log = log.getChild("compiling")
+compiling_log.setLevel(logging.WARNING)
+
+LOG_SECONDS = 30  # between two lines of progress in a file
 
 
 class _SilentBar:
@@ -62,14 +68,29 @@ def _make_bar(description: str, total: int | None, unit: str, initial: int) -> A
         return _SilentBar()
     from tqdm import tqdm
 
-    on_terminal = sys.stderr.isatty()
+    common: dict[str, Any] = {"desc": description, "total": total, "initial": initial, "unit": unit}
+    common |= {"unit_scale": total is None or total >= 1000, "smoothing": 0.02}
+    if sys.stderr.isatty():
+        return tqdm(**common, delay=1, mininterval=0.2)
+    done = "{percentage:.0f}% of {total_fmt}{unit}, {remaining} left" if total else "{n_fmt}{unit}"
     return tqdm(
-        desc=description,
-        total=total,
-        initial=initial,
-        unit=unit,
-        unit_scale=total is None or total >= 1000,
-        delay=1 if on_terminal else 5,
-        mininterval=0.2 if on_terminal else 5,
-        smoothing=0.02,
+        **common,
+        file=_LogLines(),
+        bar_format=f"{{desc}}: {done}, after {{elapsed}}{{postfix}}",
+        delay=LOG_SECONDS,
+        mininterval=LOG_SECONDS,
+        maxinterval=math.inf,
+        miniters=1,
+        position=0,
     )
+
+
+class _LogLines:
+    """Stands in for standard error where that is a file, which needs lines and not redrawing."""
+
+    def write(self, text: str) -> None:
+        if text.strip():
+            print(text.strip(), file=sys.stderr, flush=True)
+
+    def flush(self) -> None:
+        pass

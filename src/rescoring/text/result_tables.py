@@ -6,7 +6,14 @@ from collections.abc import Iterable
 
 import msgspec
 
-TABLE_STYLES = {"text": "simple", "markdown": "pipe", "latex": "latex_booktabs"}
+TABLE_STYLES = {"text": "simple", "markdown": "pipe", "latex": "latex_raw"}
+# In braces, [ and * cannot be taken for an argument of the \\ before them.
+LATEX_ESCAPES = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {mark: f"{{{mark}}}" for mark in "[*"}
+    | {mark: f"${mark}$" for mark in "<>|"}
+    | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "±": r"$\pm$"}
+)
 MARKDOWN_MARKS = re.compile(r"[\\|*_`<>\[\]&]")
 
 
@@ -33,9 +40,12 @@ class ResultTable(msgspec.Struct, frozen=True):
         if style == "markdown":
             title = f"### {title}"
         elif style == "latex":
+            # It needs no package, and does not float: a report has more tables than LaTeX holds.
+            title = "\\begin{center}\\small\n" + (
+                f"\\textbf{{{title}}}\\par\\smallskip" if title else ""
+            )
+            note = f"\\par\\smallskip {note}\n\\end{{center}}"
             separator = "\n"
-            title = f"% {title}"
-            note = f"% {note}" if note else ""
         parts = [title, self._render_cells(style), note]
         return separator.join(part for part in parts if part)
 
@@ -57,7 +67,9 @@ class ResultTable(msgspec.Struct, frozen=True):
 
 
 def _escape(text: str, style: str) -> str:
-    return escape_markdown(text) if style == "markdown" else text  # tabulate escapes LaTeX itself
+    if style == "latex":
+        return text.translate(LATEX_ESCAPES)
+    return escape_markdown(text) if style == "markdown" else text
 
 
 def escape_markdown(text: str) -> str:
@@ -68,6 +80,14 @@ def escape_markdown(text: str) -> str:
 def render_tables(tables: Iterable[ResultTable], style: str = "text") -> str:
     """Return the tables rendered in this style, with a blank line between them."""
     return "\n\n".join(table.render(style) for table in tables)
+
+
+def latex_document(tables: Iterable[ResultTable]) -> str:
+    """Return the tables as a whole document, which is wide enough for the widest."""
+    preamble = [r"\documentclass{article}", r"\usepackage[landscape,margin=1cm]{geometry}"]
+    return "\n".join(
+        [*preamble, r"\begin{document}", render_tables(tables, "latex"), r"\end{document}"]
+    )
 
 
 def signed(difference: float) -> str:

@@ -110,6 +110,15 @@ class CategoryGraph:
         names = self._names_of(labels)
         return WordLabels(pa.table({"key": self.words["key"], "label": names}), self.language)
 
+    def named_articles(self, tokens: Tokens, cased: bool) -> list[str | None]:
+        """Return the title of the article that each token names, if it is part of a name."""
+        if not len(self.senses):
+            return [None] * len(tokens.ids)
+        linker = Linker(self.senses, self.language)
+        senses = linker.link(tokens, cased=cased).spread()
+        is_other = (senses < 0) | ~linker.is_name[senses]
+        return self.senses["title"].take(pa.array(senses, mask=is_other)).to_pylist()
+
     def explain(self, tokens: Tokens, min_pages: int, cased: bool) -> list[Explanation]:
         """Return how each token gets its label at the threshold `min_pages`, or why it gets none.
 

@@ -1,10 +1,10 @@
 """A list that has been rescored, and the ways to look at it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,7 +15,11 @@ from rescoring.formats.writing import list_lines
 from rescoring.metrics.references import References
 from rescoring.nbest.table import SentenceId, Table, best_rows
 from rescoring.text.normalisation import one_line
+from rescoring.weights.contributions import contributions
 from rescoring.weights.weights import Weights
+
+if TYPE_CHECKING:
+    from wiki.ngrams.evidence import Evidence
 
 
 class Ranked(msgspec.Struct, frozen=True, gc=False):
@@ -62,6 +66,7 @@ class Change(msgspec.Struct, frozen=True):
     after: str
     rank: int  # the new winner's place in the decoder's list, from 1
     contributions: dict[str, float]  # what each feature adds to its lead, largest first
+    evidence: "Evidence | None" = None  # from an index that is one of the models
 
 
 class CorpusScores(NamedTuple):
@@ -155,35 +160,31 @@ class Rescored:
         """The sentences whose translation is no longer the decoder's first choice."""
         table = self.table
         firsts = table.first_choices()
-        before = table.texts(firsts)
-        after = table.texts(self.winners)
-        ranks = table.decoder_ranks()
+        before, after = table.texts(firsts), table.texts(self.winners)
+        changed = np.flatnonzero([old != new for old, new in zip(before, after, strict=True)])
+        firsts, winners = firsts[changed], self.winners[changed]
+        leads = contributions(table, self.weights.values, firsts, winners)
+        ranks = (table.decoder_ranks()[winners] + 1).tolist()
         ids = table.sentence_ids()
-        derived = {name: table.column(name) for name in table.derived_names}
+        evidence = self._evidence(firsts, winners)
+        return [
+            Change(
+                ids[sentence], before[sentence], after[sentence], ranks[n], leads[n], evidence[n]
+            )
+            for n, sentence in enumerate(changed.tolist())
+        ]
 
-        def features_of(row: int) -> dict[str, float]:
-            return table.features.of_row(row) | {name: derived[name][row] for name in derived}
+    def _evidence(self, losers: Ints, winners: Ints) -> "Sequence[Evidence | None]":
+        for name, record in self.weights.scorers.items():
+            if record.kind == "Wiki" and record.path and self.weights.uses(name):
+                from wiki.index import Index
+                from wiki.ngrams.evidence import gather_evidence
 
-        changes = []
-        for sentence, (first, winner) in enumerate(zip(firsts, self.winners, strict=True)):
-            if before[sentence] != after[sentence]:
-                change = Change(
-                    id=ids[sentence],
-                    before=before[sentence],
-                    after=after[sentence],
-                    rank=int(ranks[winner]) + 1,
-                    contributions=self._contributions(features_of(first), features_of(winner)),
+                old, new = self.table.tokens_of(losers), self.table.tokens_of(winners)
+                return gather_evidence(
+                    Index(record.path), old, new, self.table.hypotheses.conventions
                 )
-                changes.append(change)
-        return changes
-
-    def _contributions(self, old: dict[str, float], new: dict[str, float]) -> dict[str, float]:
-        amounts = {
-            name: self.weights.values.get(name, 0) * float(new.get(name, 0) - old.get(name, 0))
-            for name in old | new
-        }
-        largest_first = sorted(amounts, key=lambda name: -amounts[name])
-        return {name: amounts[name] for name in largest_first if amounts[name]}
+        return [None] * len(winners)
 
     def corpus_scores(self) -> CorpusScores | None:
         """The scores of the new translations and of the decoder's. None without references."""

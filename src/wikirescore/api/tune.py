@@ -1,6 +1,6 @@
 """Tuning: from a list and its references to weights."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,9 +22,9 @@ from tuning.columns import make_problem
 from tuning.methods.combined import best_method
 from tuning.problem import Problem
 from tuning.settings import Tuning
-from tuning.tuners import held_out_winners, mean_weights, tuner_named
+from tuning.tuners import held_out_weights, mean_weights, tuner_named, winners_by_fold
 from wikirescore.inputs.lists import Nbest, checked, read_nbest
-from wikirescore.inputs.pruning import pruned, split_by_cost
+from wikirescore.inputs.pruning import Scorers, pruned, split_by_cost
 from wikirescore.inputs.scorers import Models, load_scorers, records_of, with_scores
 from wikirescore.inputs.settings import Scoring
 from wikirescore.inputs.systems import Systems
@@ -70,6 +70,8 @@ class Tuned:
     job: TuningJob = field(repr=False, compare=False)
     # Each sentence's row or -1: under weights tuned without it, if there were folds.
     choices: Ints = field(repr=False, compare=False)
+    # Runs of sentences, each with the weights that made those choices.
+    choosers: Sequence[tuple[Ints, Mapping[str, float]]] = field(repr=False, compare=False)
 
     @property
     def table(self) -> Table:
@@ -121,7 +123,7 @@ def tune(
     table, references = checked(table, refs, matching)
     if start is not None and not isinstance(start, Weights):
         start = Weights.load(start)
-    loaded = load_scorers(models, scoring, table)
+    loaded: Scorers = load_scorers(models, scoring, table)
     job = TuningJob(table, references, tuning, start, records_of(loaded), matching)
     if tuning.prune:
         cheap, loaded = split_by_cost(loaded)
@@ -174,10 +176,14 @@ def tune_weights(job: TuningJob) -> Tuned:
     values = _better_of(table, problem, columns.weights(vector), columns.weights(problem.start))
     winners = best_rows(table.weighted_sums(values), table.offsets)
     choices = winners.copy()
+    sentences: Ints = np.flatnonzero(winners >= 0)
+    choosers = [(sentences, values)]
     can_fold = tuning.folds and problem.sentence_count > 1
     if can_fold:
         tuner = tuner_named(tuning.method)  # for auto, each fold makes its own choice
-        choices[winners >= 0] = held_out_winners(tuner, problem, tuning, tuning.folds)
+        folds = held_out_weights(tuner, problem, tuning, tuning.folds)
+        choices[sentences] = winners_by_fold(problem, folds)
+        choosers = [(sentences[fold], columns.weights(vector)) for fold, vector in folds]
     figures = TuningFigures(
         metric.name,
         references.signature(metric),
@@ -202,7 +208,7 @@ def tune_weights(job: TuningJob) -> Tuned:
         job.pruning,
         files=table.input_paths,
     )
-    return Tuned(weights, figures, job, choices)
+    return Tuned(weights, figures, job, choices, choosers)
 
 
 def _best_system(table: Table, metric: Metric, counts: Ints) -> str:

@@ -23,8 +23,16 @@ from wikirescore.options.arguments import add_flags
 from wikirescore.options.command import Command, OutputFolder
 from wikirescore.options.flags import build_settings
 
-FILES = ("wikipedia.xml.bz2", "text.en", "*.simulated.nbest", "dev.ref", "test.ref")
+FILES = (
+    "wikipedia.xml.bz2",
+    "text.en",
+    "*.simulated.nbest",
+    "dev.ref",
+    "test.ref",
+    "examples.jsonl",
+)
 EXCERPT = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
+NEWS = "lee_background.cor"
 STEPS: dict[str, type[Command]] = {
     "build-wikicat": BuildWikicatCommand,
     "train-lm": TrainLmCommand,
@@ -33,7 +41,7 @@ STEPS: dict[str, type[Command]] = {
     "evaluate": EvaluateCommand,
 }
 CAVEAT = (
-    "The articles are real. The n-best lists are simulated from held-out sentences, so the\n"
+    "The 106 articles are real. The n-best lists are simulated from news sentences, so the\n"
     "gain below shows that the chain works, not what a real system would gain."
 )
 
@@ -45,7 +53,7 @@ class DemoCommand(Command, frozen=True, kw_only=True):
     """
 
     out: OutputFolder = "demo"
-    epochs: Annotated[int, Option("passes over the text")] = 4
+    epochs: Annotated[int, Option("also train an LSTM, for N passes", at_least=0)] = 0
     overwrite: Annotated[
         bool, Option("replace an earlier demo, which is otherwise kept beside the new one")
     ] = False
@@ -77,13 +85,17 @@ class DemoCommand(Command, frozen=True, kw_only=True):
 
         device = [] if self.device == "auto" else ["--device", self.device]
         shutil.copy2(datapath(EXCERPT), "wikipedia.xml.bz2")
-        _run_step("build-wikicat index --dump wikipedia.xml.bz2 --min-pages 1")
-        write_demo_data(Path("index"), Path())
-        _run_step(f"train-lm text.en --wiki index --out lm --epochs {self.epochs}", *device)
-        _run_step("tune dev.simulated.nbest --ref dev.ref --model lm", *device)
-        report = "--ref test.ref --report report.html --wiki index"
+        _run_step("build-wikicat index --dump wikipedia.xml.bz2 --min-pages 0 --topics none")
+        write_demo_data(Path(datapath(NEWS)), Path())
+        models = "index"
+        if self.epochs:
+            _run_step(f"train-lm text.en --wiki index --out lm --epochs {self.epochs}", *device)
+            models += " lm"
+        _run_step(f"tune dev.simulated.nbest --ref dev.ref --model {models}", *device)
+        report = "--ref test.ref --report report.html"
         _run_step(f"rescore test.simulated.nbest --out best.txt {report}", *device)
         _run_step("evaluate best.txt --ref test.ref --nbest test.simulated.nbest")
+        _run_step("rescore examples.jsonl --explain", *device)
 
 
 def _run_step(line: str, *more_arguments: str) -> None:

@@ -186,14 +186,21 @@ class RescoreCommand(Command, frozen=True, kw_only=True):
 
 
 def _change_lines(changes: "list[Change]") -> Iterator[str]:
+    from rescoring.text.normalisation import one_line
+    from rescoring.weights.contributions import strongest
+
     for change in changes:
-        contributions = list(change.contributions.items())
-        supporting = [(name, amount) for name, amount in contributions if amount > 0]
-        opposing = [(name, amount) for name, amount in reversed(contributions) if amount < 0]
-        rows = [("was", change.before), ("now", change.after)]
-        for side, features in (("for", supporting), ("against", opposing)):
-            shown = [f"{name} {amount:+.3g}" for name, amount in features[:FEATURES_SHOWN]]
-            if shown:
-                rows.append((side, ", ".join(shown)))
+        supporting, opposing = strongest(change.contributions, FEATURES_SHOWN)
+        rows = [
+            ("was", change.before),
+            ("now", change.after),
+            ("for", supporting),
+            ("against", opposing),
+        ]
+        if evidence := change.evidence:
+            rows.append(("Wikipedia", evidence.phrases()))
+            rows.append(("names", "; ".join(evidence.entities)))
+            rows.append(("articles", "; ".join(evidence.articles)))
+        rows = [(name, one_line(text)) for name, text in rows if text or name in ("was", "now")]
         yield f"sentence {change.id}: the decoder's choice {change.rank} wins"
         yield from (f"  {line}" for line in align_pairs(rows))

@@ -9,7 +9,7 @@ from rescoring.storage.files import AnyPath
 from rescoring.storage.folders import MANIFEST, to_json
 from rescoring.storage.outputs import REPORT, write_keeping_edits
 from rescoring.storage.staging import locked
-from rescoring.text.result_tables import render_tables
+from rescoring.text.result_tables import latex_document, render_tables
 from wiki.index import Index
 from wikirescore.experiment.cache import cache_key, content_digest, read_cached, write_cached
 from wikirescore.experiment.plan import BuildStep, Plan
@@ -96,8 +96,8 @@ def _write_report(title: str, plan: Plan, trials: Trials) -> Results:
     outcomes = list(trials.outcomes.values())
     results, page = render_report(title, trials.lists, outcomes, method, _first_index(plan))
     files = {"report.html": page, "results.json": to_json(results)}
-    for name, style in (("tables.md", "markdown"), ("tables.tex", "latex")):
-        files[name] = f"{render_tables(results.result_tables(), style)}\n".encode()
+    files["tables.md"] = f"{render_tables(results.result_tables(), 'markdown')}\n".encode()
+    files["tables.tex"] = f"{latex_document(results.result_tables())}\n".encode()
     for name, data in files.items():
         write_keeping_edits(plan.out / name, REPORT, [data])
     return results

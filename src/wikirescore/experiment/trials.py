@@ -23,7 +23,14 @@ from wikirescore.inputs.lists import checked
 from wikirescore.inputs.scorers import LoadedScorer, load_scorers, records_of, with_scores
 from wikirescore.options.tune import TuneOptions
 from wikirescore.printing import encode_lines
-from wikirescore.report.outcomes import Choices, Outcome, ScoredLists, models_of, weights_of
+from wikirescore.report.outcomes import (
+    Choices,
+    Outcome,
+    ScoredLists,
+    models_of,
+    reasons_for,
+    weights_of,
+)
 
 TUNE = 0
 TEST = 1
@@ -76,7 +83,12 @@ class Trials:
         run_scorers = [load_scorers(run.model, run.scoring, tuning_list) for run in system.runs]
         key = self._outcome_key(system, run_scorers)
         cached = read_cached(folder / "outcome.json", key, Outcome)
-        if cached and (folder / "weights.json").exists() and not _has_own_code(run_scorers):
+        if (
+            cached
+            and cached.reasons
+            and (folder / "weights.json").exists()
+            and not _has_own_code(run_scorers)
+        ):
             return cached
 
         log.info(f"trying {system.name}")
@@ -112,6 +124,7 @@ class Trials:
         weights: list[Weights] = []
         estimates: list[float] = []
         choices: Choices = []
+        reasons = []
         without: dict[str, Choices] = {}
         for tuned_on, scored in self.directions:
             table = tables[scored]
@@ -129,12 +142,16 @@ class Trials:
                 for name in ablated_scorers:
                     sums = table.weighted_sums(tuned.without(name, folds=0).weights.values)
                     without.setdefault(name, []).append(best_rows(sums, table.offsets).tolist())
-            choices.append(apply_weights(table, weights[-1]).winners.tolist())
+            winners = apply_weights(table, weights[-1]).winners
+            choices.append(winners.tolist())
+            reasons.append(reasons_for(table, winners, weights[-1].values) if is_first else {})
         if is_first:
             weights[0].save(self._folder(system.name) / "weights.json")
         shown_weights = weights_of(weights[0], tables[TUNE])
         models = models_of(weights[0])
-        return Outcome(system.name, [choices], shown_weights, without, models, estimates)
+        return Outcome(
+            system.name, [choices], shown_weights, without, models, estimates, reasons=reasons
+        )
 
     def _choose_among(self, system: SystemPlan) -> Outcome:
         """For each list, the system that cross-validated best inside the other one."""
@@ -157,6 +174,7 @@ class Trials:
             chosen[0],
             name=system.name,
             runs=runs,
+            reasons=[outcome.reasons[direction] for direction, outcome in enumerate(chosen)],
             without=chosen[0].without if chosen[0] is chosen[-1] else {},
             cross_validated=[
                 outcome.cross_validated[direction] for direction, outcome in enumerate(chosen)

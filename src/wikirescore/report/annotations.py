@@ -8,7 +8,7 @@ from lm.model import MODEL, ModelSettings
 from rescoring.storage.folders import StoredFolder, kind_of
 from rescoring.text.normalisation import TextHandling, plain
 from rescoring.text.tokens import Tokens
-from wiki.index import Index
+from wiki.index import INDEX, Index
 from wiki.settings import Retrieval
 from wikirescore.report.outcomes import Outcome
 
@@ -31,6 +31,12 @@ def topic_index(folders: Iterable[StoredFolder]) -> Index | None:
         if index_reference := folder.settings(ModelSettings).index:
             return Index(Path(folder.path.resolve(), index_reference.path).resolve())
     return None
+
+
+def scoring_index(outcome: Outcome) -> Index | None:
+    """Return the first index that is one of a system's scorers, or None."""
+    paths = [path for path in outcome.models.values() if kind_of(path) == INDEX.name]
+    return Index(paths[0]) if paths else None
 
 
 def nearest_articles(index: Index | None, sentences: Tokens, tokenised: bool) -> list[list[str]]:

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from rescoring.nbest.table import SentenceId
 from wikirescore.report.differences import DiffSegment
 
 
@@ -16,7 +17,7 @@ class SentenceContext(msgspec.Struct):
         articles: The titles of the nearest Wikipedia articles.
     """
 
-    id: int
+    id: SentenceId
     list_name: str
     source: str
     references: list[str]
@@ -32,6 +33,10 @@ class ChangeCard(msgspec.Struct):
         gain: The improvement in the sentence-level score, for sorting. Higher is always better.
         verdict: The same change in words, with the metric's own sign.
         parts: The decoder's translation and the winner, in aligned segments.
+        supporting, opposing: The features that did most for the change, and against it.
+        phrases: What an index has of the words that changed.
+        entities: The articles that only the winner names.
+        articles: Those that have the winner's new words, or None to show the sentence's nearest.
     """
 
     sentence: int
@@ -39,6 +44,11 @@ class ChangeCard(msgspec.Struct):
     gain: float
     verdict: str
     parts: list[DiffSegment]
+    supporting: str
+    opposing: str
+    phrases: str = ""
+    entities: list[str] = []
+    articles: list[str] | None = None
 
 
 class SystemCards(msgspec.Struct):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rescoring.arrays import Floats
+from rescoring.nbest.table import SentenceId
 from rescoring.text.normalisation import unescaped
 from rescoring.text.result_tables import better_or_worse, signed
 from rescoring.text.subwords import merge_subwords
@@ -15,6 +16,7 @@ from wikirescore.report.annotations import (
     category_labels,
     model_folders,
     nearest_articles,
+    scoring_index,
     topic_index,
 )
 from wikirescore.report.cards import CardData, ChangeCard, SentenceContext, SystemCards
@@ -30,6 +32,7 @@ class _ChangedSentence(NamedTuple):
     improvement: float  # in the sentence-level score
     before: str
     after: str
+    reasons: tuple[str, str]
 
 
 def make_card_data(lists: ScoredLists, outcomes: list[Outcome], index: Index | None) -> CardData:
@@ -38,8 +41,8 @@ def make_card_data(lists: ScoredLists, outcomes: list[Outcome], index: Index | N
     Args:
         lists: The n-best lists, and any references.
         outcomes: What each system chose from them.
-        index: The index for category labels and nearest articles. If it is None, the index of a
-            topic model is used, if there is one.
+        index: The index for category labels and nearest articles. If it is None, one that a
+            system uses will do.
 
     Returns:
         The data that the page's script draws the cards from.
@@ -55,11 +58,13 @@ def make_card_data(lists: ScoredLists, outcomes: list[Outcome], index: Index | N
             positions.add(change.position)
 
     folders = model_folders(outcomes)
-    index = index or topic_index(folders)
+    index = index or topic_index(folders) or next(filter(None, map(scoring_index, outcomes)), None)
     labels = category_labels(sorted(words), folders, index)
     systems = {}
     for outcome in outcomes:
         cards = [_make_card(lists, change, labels) for change in kept_changes[outcome.name]]
+        if own_index := scoring_index(outcome):
+            _add_evidence(cards, kept_changes[outcome.name], own_index, lists)
         total = len(all_changes[outcome.name])
         systems[outcome.name] = SystemCards(cards, total, _cards_note(lists, outcome, total))
     contexts = _sentence_contexts(lists, sorted(positions), index)
@@ -76,13 +81,20 @@ def _find_changes(lists: ScoredLists, outcomes: list[Outcome]) -> dict[str, list
         winners = lists.translations(outcome.runs[0])
         ranks = (lists.ranks(outcome.runs[0]) + 1).tolist()
         improvements = (_sentence_scores(lists, winners) - scores_before).round(6).tolist()
+        reasons = [
+            by_sentence.get(sentence, ("", ""))
+            for table, by_sentence in zip(lists.tables, outcome.reasons, strict=True)
+            for sentence in range(table.sentence_count)
+        ]
         changes = []
         for position, after in enumerate(unescaped(winners).lines()):
             before = lines_before[position]
             if after != before:
                 improvement = improvements[position]
                 changes.append(
-                    _ChangedSentence(position, ranks[position], improvement, before, after)
+                    _ChangedSentence(
+                        position, ranks[position], improvement, before, after, reasons[position]
+                    )
                 )
         changes_by_system[outcome.name] = changes
     return changes_by_system
@@ -128,19 +140,34 @@ def _make_card(lists: ScoredLists, change: _ChangedSentence, labels: dict[str, s
         gain=change.improvement,
         verdict=verdict,
         parts=diff_segments(change.before, change.after, whole_words=labels),
+        supporting=change.reasons[0],
+        opposing=change.reasons[1],
     )
+
+
+def _add_evidence(
+    cards: list[ChangeCard], changes: list[_ChangedSentence], index: Index, lists: ScoredLists
+) -> None:
+    from wiki.ngrams.evidence import gather_evidence
+
+    old = Tokens.from_lines(change.before for change in changes)
+    new = Tokens.from_lines(change.after for change in changes)
+    found = gather_evidence(index, old, new, lists.tables[0].hypotheses.conventions)
+    for card, evidence in zip(cards, found, strict=True):
+        card.phrases = evidence.phrases()
+        card.entities = evidence.entities
+        card.articles = evidence.articles
 
 
 def _sentence_contexts(
     lists: ScoredLists, positions: list[int], index: Index | None
 ) -> dict[int, SentenceContext]:
     """Return the context of the sentence at each of the positions."""
-    ids: list[int] = []
+    ids: list[SentenceId] = []
     list_names: list[str] = []
     sources: list[str] = []
     for table, name in zip(lists.tables, _list_names(lists), strict=True):
-        first_id = table.reading.first_id or 0
-        ids += range(first_id, first_id + table.sentence_count)
+        ids += table.sentence_ids()
         list_names += [name] * table.sentence_count
         source_lines = table.sources or [""] * table.sentence_count
         sources += unescaped(merge_subwords(Tokens.from_lines(source_lines))).lines()

@@ -1,5 +1,6 @@
 """What a report is about: n-best lists, and what each system chose from them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -11,12 +12,15 @@ from rescoring.metrics.metric import Metric
 from rescoring.metrics.references import References
 from rescoring.nbest.table import Table, best_rows
 from rescoring.text.tokens import Tokens
+from rescoring.weights.contributions import contributions, strongest
 from rescoring.weights.weights import Weights
 
 ORACLE_DEPTHS = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 300, 500, 1000)
 
 # For each list, the row that is chosen for each sentence, or -1 where it has no hypothesis.
 Choices = list[list[int]]
+Reasons = dict[int, tuple[str, str]]
+FEATURES_SHOWN = 3  # for a change, and against it
 
 
 class FeatureWeight(msgspec.Struct, frozen=True):
@@ -45,6 +49,7 @@ class Outcome(msgspec.Struct, frozen=True):
         cross_validated: Its cross-validated score inside each list that it was tuned on.
         against: The name of another system to compare it with.
         note: Text to show under its weights.
+        reasons: For each list, by sentence, the features for and against the first run's change.
     """
 
     name: str
@@ -55,6 +60,22 @@ class Outcome(msgspec.Struct, frozen=True):
     cross_validated: list[float] = []
     against: str | None = None
     note: str = ""
+    reasons: list[Reasons] = []
+
+
+def reasons_for(
+    table: Table, rows: Ints, weights: Mapping[str, float], sentences: Ints | None = None
+) -> Reasons:
+    """Say why the weights chose these `rows`, for all the changed sentences or for some."""
+    firsts = table.first_choices()
+    changed = np.flatnonzero(rows != firsts)
+    if sentences is not None:
+        changed = np.intersect1d(changed, sentences)
+    leads = contributions(table, weights, firsts[changed], rows[changed])
+    return {
+        sentence: strongest(lead, FEATURES_SHOWN)
+        for sentence, lead in zip(changed.tolist(), leads, strict=True)
+    }
 
 
 def weights_of(weights: Weights, table: Table) -> list[FeatureWeight]:

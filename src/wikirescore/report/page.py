@@ -7,7 +7,7 @@ from importlib.resources import files
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rescoring.text.result_tables import render_tables
+from rescoring.text.result_tables import latex_document, render_tables
 from wiki.index import Index
 from wikirescore.report.changes import make_card_data
 from wikirescore.report.charts import Axis, oracle_chart, training_charts
@@ -58,7 +58,7 @@ def render_report(
         card_data=msgspec.to_builtins(make_card_data(lists, outcomes, index)),
         exports={
             "Markdown": render_tables(result_tables, "markdown"),
-            "LaTeX": render_tables(result_tables, "latex"),
+            "LaTeX": latex_document(result_tables),
         },
         script=script,
         # The page's content security policy lets only the script with this hash run.

@@ -66,6 +66,10 @@ function textRow(name, text, direction) {
   return text ? row(name, direction(text), text) : [];
 }
 
+function articlesOf(card) {
+  return card.articles ?? data.sentences[card.sentence].articles;
+}
+
 function drawCard(card) {
   const sentence = data.sentences[card.sentence];
   const [before, after] = translations(card);
@@ -74,15 +78,20 @@ function drawCard(card) {
     `the decoder's choice ${card.rank} wins`,
     !before && "its first choice is empty",
     !after && "the winner is empty",
-    card.verdict,
   ];
+  const verdict = element("b", card.verdict);
+  verdict.className = ["worse", "equal", "better"][Math.sign(card.gain) + 1];
   return element(
     "dl",
-    ...row(`id ${sentence.id}`, "ltr", element("small", facts.filter(Boolean).join("; "))),
+    ...row(`id ${sentence.id}`, "ltr", element("small", [...facts.filter(Boolean), ...(card.verdict ? [""] : [])].join("; "), verdict)),
     ...textRow("source", sentence.source, sourceDirection),
     ...row("change", targetDirection(before + after), ...card.parts.flatMap(difference)),
     ...sentence.references.flatMap((text) => textRow("reference", text, targetDirection)),
-    ...textRow("articles", sentence.articles.join(" · "), targetDirection),
+    ...textRow("for", card.supporting, () => "ltr"),
+    ...textRow("against", card.opposing, () => "ltr"),
+    ...textRow("Wikipedia", card.phrases, () => "ltr"),
+    ...textRow("names", card.entities.join(" · "), targetDirection),
+    ...textRow("articles", articlesOf(card).join(" · "), targetDirection),
   );
 }
 
@@ -92,10 +101,44 @@ function folded(text) {
 }
 
 function searchable(card) {
-  const { source, references, articles } = data.sentences[card.sentence];
+  const { id, source, references } = data.sentences[card.sentence];
   const sides = translations(card);
   const categories = sides.join(" ").split(" ").map((word) => labels.get(word) ?? "");
-  return folded([source, ...references, ...articles, ...sides, ...categories].join("\n"));
+  const reasons = [card.supporting, card.opposing, card.phrases, ...card.entities, ...articlesOf(card)];
+  const name = typeof id === "string" ? id : "";
+  return folded([name, source, ...references, ...reasons, ...sides, ...categories].join("\n"));
+}
+
+// Words, and phrases in quotation marks. A card must have them all.
+function searchTerms() {
+  const terms = folded(byId("search").value).match(/"[^"]+"|\S+/g) ?? [];
+  return terms.map((term) => term.replace(/^"(.+)"$/, "$1"));
+}
+
+// A phrase can span several marks of the difference, so each of its words is highlighted.
+function highlight(root, terms) {
+  const words = terms.flatMap((term) => term.split(" ")).filter(Boolean).sort((a, b) => b.length - a.length);
+  if (!words.length) return;
+  const escaped = words.map((word) => word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
+  const pattern = new RegExp(`(${escaped.join("|")})`, "iu");
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+  const nodes = [];
+  while (walker.nextNode()) nodes.push(walker.currentNode);
+  for (const node of nodes.filter((node) => node.parentElement.closest("dd:not(:first-of-type)"))) {
+    const pieces = node.data.normalize().split(pattern);
+    if (pieces.length > 1) node.replaceWith(...pieces.map((piece, n) => (n % 2 ? element("mark", piece) : piece)));
+  }
+}
+
+async function copy(button) {
+  const name = (button.dataset.name ??= button.textContent);
+  try {
+    await navigator.clipboard.writeText(button.dataset.copy);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Not allowed here; see the page's end";
+  }
+  setTimeout(() => { button.textContent = name; }, 2000);
 }
 
 function countOf(matches, system) {
@@ -107,20 +150,24 @@ function countOf(matches, system) {
 function draw() {
   const name = byId("system").value;
   const system = data.systems[name];
-  const query = folded(byId("search").value);
+  const terms = searchTerms();
   const order = Number(byId("order").value);
-  const matches = system.cards.filter((card) => !query || (card.text ??= searchable(card)).includes(query));
+  const matches = system.cards.filter((card) => terms.every((term) => (card.text ??= searchable(card)).includes(term)));
   matches.sort((a, b) => order * (a.gain - b.gain));
   for (const section of document.querySelectorAll(".weights")) {
     section.hidden = section.dataset.system !== name;
   }
   byId("count").textContent = countOf(matches, system);
   byId("sentences").replaceChildren(...matches.slice(0, shown).map(drawCard));
+  highlight(byId("sentences"), terms);
   byId("more").hidden = matches.length <= shown;
 }
 
 for (const id of ["system", "search", "order"]) {
   byId(id).addEventListener("input", () => { shown = PAGE; draw(); });
+}
+for (const button of document.querySelectorAll("[data-copy]")) {
+  button.addEventListener("click", () => copy(button));
 }
 byId("more").addEventListener("click", () => { shown += 4 * PAGE; draw(); });
 draw();

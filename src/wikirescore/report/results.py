@@ -55,6 +55,18 @@ class Results(msgspec.Struct, frozen=True):
     systems: list[SystemResult]
     oracle: list[tuple[int, float]]
 
+    @property
+    def best(self) -> SystemResult:
+        """The system with the best score, of which the later wins a tie; or else the last."""
+
+        def signed_score(system: SystemResult) -> float:
+            evaluation = system.evaluation
+            if evaluation is None:
+                return 0
+            return -evaluation.score if evaluation.lower_is_better else evaluation.score
+
+        return max(reversed(self.systems), key=signed_score)
+
     def summary(self) -> ResultTable | None:
         """Make the table that compares every system with the decoder.
 

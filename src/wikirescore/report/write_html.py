@@ -12,9 +12,18 @@ from rescoring.weights.weights import Weights
 from wiki.index import Index
 from wikirescore.api.rescored import Rescored
 from wikirescore.api.tune import Tuned
-from wikirescore.inputs.arguments import Paths, as_list
+from wikirescore.inputs.arguments import is_given
 from wikirescore.inputs.lists import checked
-from wikirescore.report.outcomes import Choices, Outcome, ScoredLists, models_of, weights_of
+from wikirescore.inputs.texts import Texts
+from wikirescore.report.outcomes import (
+    Choices,
+    Outcome,
+    Reasons,
+    ScoredLists,
+    models_of,
+    reasons_for,
+    weights_of,
+)
 from wikirescore.report.page import render_report
 from wikirescore.report.results import Results
 
@@ -27,7 +36,7 @@ def write_html(
     result: Tuned | Rescored,
     path: AnyPath,
     *,
-    refs: Paths = (),
+    refs: Texts = (),
     matching: Matching | None = None,
     wiki: AnyPath | None = None,
     overwrite: bool = False,
@@ -44,6 +53,7 @@ def write_html(
             uses its own.
         matching: How hypotheses are compared with `refs`. The default is what the weights store.
         wiki: An index folder, for the sentences' category labels and nearest articles.
+            By default it is one of the models.
         overwrite: Whether to replace a file that is not a report as wikirescore wrote it.
 
     Returns:
@@ -54,24 +64,27 @@ def write_html(
     """
     weights = result.weights
     table = result.table
-    reference_paths: list[AnyPath] = as_list(refs)
-    inputs = [*table.input_paths, *reference_paths, *weights.input_paths]
+    references = result.job.references if isinstance(result, Tuned) else result.references
+    if is_given(refs) and not isinstance(result, Tuned):
+        table, references = checked(table, refs, matching or weights.matching)
+    inputs = [*table.input_paths, *weights.input_paths]
     check_output_file(path, REPORT, inputs, overwrite)
 
     ablations: dict[str, Choices] = {}
     if isinstance(result, Tuned):
-        lists = ScoredLists([table], result.job.references, result.job.tuning.metric)
+        lists = ScoredLists([table], references, result.job.tuning.metric)
         rows = result.choices
+        reasons: Reasons = {}
+        for sentences, values in result.choosers:
+            reasons |= reasons_for(table, rows, values, sentences)
         is_held_out = result.figures.cross_validated is not None
         method = CROSS_VALIDATED_NOTE if is_held_out else NOT_HELD_OUT_NOTE
         for scorer in weights.scorers:
             ablations[scorer] = [result.without(scorer).choices.tolist()]
     else:
-        references = result.references
-        if reference_paths:
-            table, references = checked(table, reference_paths, matching or weights.matching)
         lists = ScoredLists([table], references, weights.metric)
         rows = result.winners
+        reasons = reasons_for(table, rows, weights.values)
         method = ABLATION_NOTE if weights.scorers else ""
         for scorer in weights.scorers:
             ablations[scorer] = [_winners_without(scorer, table, weights).tolist()]
@@ -82,6 +95,7 @@ def write_html(
         weights=weights_of(weights, table),
         without=ablations,
         models=models_of(weights),
+        reasons=[reasons],
     )
     index = None if wiki is None else Index(wiki)
     results, page = render_report(Path(table.path).name, lists, [outcome], method, index)

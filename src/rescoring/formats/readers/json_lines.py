@@ -52,8 +52,9 @@ def _parse_regular(path: str, data: bytes) -> Sheet | None:
     with suppress(pa.ArrowException, msgspec.DecodeError, RecursionError):
         if data[:100].lstrip().startswith(b"["):
             items = msgspec.json.decode(data, type=list[msgspec.Raw])
-            data = b"\n".join(items)  # type: ignore[arg-type]
-            path, line_numbers = f"{path}, item", np.arange(len(items)) + 1
+            data = b"\n".join(items)
+            path = f"{path}, item"
+            line_numbers: Ints = np.arange(len(items)) + 1
         else:
             line_numbers = _line_numbers(data)
         options = pyarrow.json.ReadOptions(use_threads=thread_count() > 1, block_size=BLOCK_BYTES)
