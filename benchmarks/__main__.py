@@ -58,6 +58,9 @@ def benchmarks(options):
             work / f"{model}-normalised",
             *peer("lmplz"),
         )
+    yield "reranker", data, work / "news", work / "index"
+    yield "mbr", data, *peer("mbrs")
+    yield "tuners", data, "--index", work / "size-all", *peer("moses")
     yield "search", data, work / "index"
     if options.moses:
         yield "tuning_speed", data, options.moses, work / "swahili"
@@ -69,6 +72,9 @@ def benchmarks(options):
         "index_scale",
         "dialects",
         "checks",
+        "readers",
+        "pretrained",
+        "neural",
     ):
         yield name, data
     yield from ((name,) for name in ("knowledge", "tuning_scale", "graph_scale", "fuzz"))
@@ -81,6 +87,7 @@ def main():
     arguments.add_argument("--lmplz", help="KenLM's program")
     arguments.add_argument("--build-binary", help="KenLM's program")
     arguments.add_argument("--joey", help="the python of an environment that has JoeyNMT 2.3")
+    arguments.add_argument("--mbrs", help="the bin folder of an environment that has mbrs")
     arguments.add_argument("--only", nargs="+", help="the benchmarks to run")
     options = arguments.parse_args()
     (options.work / "figures").mkdir(parents=True, exist_ok=True)

@@ -243,5 +243,6 @@ def _standardise(column: Floats, starts: Ints, ends: Ints) -> float:
             squares += column[row] ** 2
     deviation = np.sqrt(squares / len(column))
     if deviation:
-        column /= deviation
+        for row in range(len(column)):
+            column[row] /= deviation
     return deviation

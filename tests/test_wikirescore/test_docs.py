@@ -29,6 +29,12 @@ def test_the_python_examples_run(here, capsys):
     assert "Commas0.count" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("page", ["production.md", "../README.md"])
+def test_the_reranker_examples_run(page, capsys):
+    exec("\n".join(blocks(page, "python")), {})
+    assert "a red boat" in capsys.readouterr().out
+
+
 def test_the_experiment_example_runs(here):
     Path("wikipedia.xml.bz2").write_bytes(bz2.compress(Path("wiki.xml").read_bytes()))
     Path("text.en").write_text("".join(Path("text").read_text().splitlines(True)[:30]))

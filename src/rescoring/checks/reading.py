@@ -133,7 +133,7 @@ def _check_concatenated_systems(table: Table) -> Iterator[Finding]:
     if _compare_rows(table, rows[:count], rows[count : 2 * count]).margin > CLEAR_MARGIN:
         yield heuristic_error(
             f"{table.path}: holds one system's lines after another's, but each sentence's "
-            "must be together; join the files with paste -d '\\n'"
+            "must be together; give the files with --systems, or join them with paste -d '\\n'"
         )
 
 

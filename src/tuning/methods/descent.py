@@ -80,7 +80,8 @@ def softmax_in_place(values: Floats) -> None:
     for i in range(len(values)):
         values[i] = np.exp(values[i] - highest)
         total += values[i]
-    values /= total
+    for i in range(len(values)):
+        values[i] /= total
 
 
 @vector_kernel

@@ -119,7 +119,9 @@ def score_ngrams(
             trigrams += values[slot, 2]
             fourgrams += values[slot, 3]
             names += values[slot, 4]
-        scores[sentence] = (log_prob, bigrams, trigrams, fourgrams, names)
+        # Assigning a whole row would take two seconds more to compile.
+        for column, total in enumerate((log_prob, bigrams, trigrams, fourgrams, names)):
+            scores[sentence, column] = total
 
 
 @array_helper
