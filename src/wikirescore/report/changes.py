@@ -41,8 +41,8 @@ def make_card_data(lists: ScoredLists, outcomes: list[Outcome], index: Index | N
     Args:
         lists: The n-best lists, and any references.
         outcomes: What each system chose from them.
-        index: The index for category labels and nearest articles. If it is None, one that a
-            system uses will do.
+        index: The index for category labels and nearest articles. If it is None, the index of a
+            topic model is used, if there is one.
 
     Returns:
         The data that the page's script draws the cards from.
@@ -58,7 +58,7 @@ def make_card_data(lists: ScoredLists, outcomes: list[Outcome], index: Index | N
             positions.add(change.position)
 
     folders = model_folders(outcomes)
-    index = index or topic_index(folders) or next(filter(None, map(scoring_index, outcomes)), None)
+    index = index or topic_index(folders)
     labels = category_labels(sorted(words), folders, index)
     systems = {}
     for outcome in outcomes:

@@ -53,7 +53,6 @@ def write_html(
             uses its own.
         matching: How hypotheses are compared with `refs`. The default is what the weights store.
         wiki: An index folder, for the sentences' category labels and nearest articles.
-            By default it is one of the models.
         overwrite: Whether to replace a file that is not a report as wikirescore wrote it.
 
     Returns:
