@@ -23,7 +23,9 @@ from wikirescore import Matching, Tuning, score, set_threads, tune
 from wikirescore.inputs.lists import checked
 
 UNFINISHED = "listnet, unfinished"
-MOSES_MERT_ROWS = 100_000  # beyond which it takes many minutes
+# Beyond either, MERT takes many minutes. Moses's is then left out.
+MOSES_MERT_ROWS = 100_000
+MOSES_MERT_FEATURES = 20
 
 
 class Half:
@@ -63,7 +65,8 @@ def moses_tuners(programs, half):
 
         return run
 
-    methods = ["kbmira", "mert"] if len(half.table) <= MOSES_MERT_ROWS else ["kbmira"]
+    is_small = len(half.table) <= MOSES_MERT_ROWS and len(half.problem.start) <= MOSES_MERT_FEATURES
+    methods = ["kbmira", "mert"] if is_small else ["kbmira"]
     return {f"Moses {method}": tuner(method) for method in methods}
 
 

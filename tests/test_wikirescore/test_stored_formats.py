@@ -17,8 +17,10 @@ def expected(folder):
     return json.loads((folder / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
-@pytest.mark.parametrize("weights", ["weights.json", "ngram-weights.json"])
+@pytest.mark.parametrize(
+    "folder, weights",
+    [(folder, path.name) for folder in FOLDERS for path in sorted(folder.glob("*weights.json"))],
+)
 def test_weights_and_their_models(folder, weights, device):
     if "ngram" in weights:
         pytest.importorskip("kenlm")
