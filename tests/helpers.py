@@ -26,6 +26,10 @@ def table_of_texts(*lists):
     )
 
 
+def features_of(table, row):
+    return table.features.of_rows(np.array([row]))[0]
+
+
 def same_weights(first, second, device):
     """Bit for bit on a CPU. A GPU's sums differ from run to run, and training magnifies that."""
     first, second = (load_file(f"{folder}/network.safetensors") for folder in (first, second))

@@ -73,7 +73,12 @@ def parse(arguments: Sequence[str]) -> tuple[Command, ProcessOptions]:
     nmt_subparsers = nmt_parser.add_subparsers(required=True, metavar="COMMAND")
     _add_commands(nmt_subparsers.add_parser, NMT_COMMANDS, arguments)
 
-    values = vars(parser.parse_args(arguments or ["--help"]))
+    namespace, surplus = parser.parse_known_args(arguments or ["--help"])
+    if surplus:
+        are_lists = "nbest" in namespace and all(map(os.path.isfile, surplus))
+        remedy = "; give one list, or a file for each system after --systems" * are_lists
+        parser.error(f"unrecognized arguments: {' '.join(surplus)}{remedy}")
+    values = vars(namespace)
     command_type = values.pop("command type")
     process_values = {name: values.pop(name) for name in flags_of(ProcessOptions) if name in values}
     return build_settings(command_type, values), build_settings(ProcessOptions, process_values)
@@ -104,9 +109,14 @@ def _parser_keywords(docstring: str | None) -> dict[str, Any]:
 
 
 class _Notes(logging.Handler):
+    last_message = ""
+
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
+        if record.getMessage() == self.last_message:  # as when a report tunes again
+            return
+        self.last_message = record.getMessage()
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         tqdm.write(prefix + record.getMessage(), file=sys.stderr)
 

@@ -15,7 +15,7 @@ from lm.scoring.walk import TreeWalker
 from rescoring.scorers.prefix_tree import PrefixTree
 from rescoring.text.tokens import Tokens
 from tests import toy_language
-from tests.helpers import table_of_texts
+from tests.helpers import features_of, table_of_texts
 from wikirescore import (
     Architecture,
     Index,
@@ -128,7 +128,7 @@ def test_raw_cased_text_scores_like_the_models_own(toy):
         score(table_of_texts([text]), toy / "lm")
         for text in ("Anna feeds the Bal@@ ox.", "anna feeds the balox .")
     )
-    assert raw.features.of_row(0) == own.features.of_row(0)
+    assert features_of(raw, 0) == features_of(own, 0)
 
 
 def test_a_list_in_another_language_is_refused(toy):

@@ -8,7 +8,7 @@ import pytest
 
 from rescoring.formats.writing import write_nbest
 from rescoring.kernels.spans import parse_floats
-from tests.helpers import table_of, write
+from tests.helpers import features_of, table_of, write
 from wikirescore import InputError, Reading, Weights, read_nbest, rescore
 
 GOOD = "0 ||| a b ||| LM0= -1 TM0= 1 2 ||| -3"
@@ -50,7 +50,7 @@ def texts(table):
 def test_layouts(line, features, total):
     table = table_of([line])
     assert texts(table) == ["a b"]
-    assert table.features.of_row(0) == features
+    assert features_of(table, 0) == features
     assert table.totals[0] == total
 
 
@@ -154,7 +154,7 @@ def test_a_byte_order_mark_and_stray_white_space_are_ignored():
     clean = table_of([GOOD, GOOD.replace("a b", "é")])
     saved = table_of(f"\ufeff{GOOD} \r\n\r\n\t{GOOD.replace('a b', 'é').replace(' |', '  |')}")
     assert texts(saved) == texts(clean)
-    assert saved.features.of_row(1) == clean.features.of_row(1)
+    assert features_of(saved, 1) == features_of(clean, 1)
 
 
 def test_lines_that_end_in_a_carriage_return_alone():
@@ -236,7 +236,7 @@ def test_agrees_with_a_plain_parser_and_survives_writing(seed):
     as_written = Reading(order="file")
     table = table_of(lines, reading=as_written)
     sentences = np.repeat(np.arange(table.sentence_count), np.diff(table.offsets))
-    features = [table.features.of_row(row) for row in range(len(table))]
+    features = [features_of(table, row) for row in range(len(table))]
     parsed = list(zip(sentences, texts(table), features, table.totals, strict=True))
     assert parsed == sorted(map(plain_parse, lines), key=lambda row: row[0])
 
@@ -245,7 +245,7 @@ def test_agrees_with_a_plain_parser_and_survives_writing(seed):
     again = read_nbest("again.gz", reading=as_written)
     assert texts(again) == texts(table)
     for row in range(len(table)):
-        assert again.features.of_row(row) == features[row] | {"New0.x": added[row]}
+        assert features_of(again, row) == features[row] | {"New0.x": added[row]}
     assert gzip.decompress(Path("again.gz").read_bytes()).count(b"||| 0-0 kept\n") == len(lines)
 
 

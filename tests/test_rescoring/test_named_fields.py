@@ -108,7 +108,7 @@ def test_columns_side_by_side_are_one_sentences_candidates():
 
 @pytest.mark.parametrize(
     "ids, expected",
-    [([1, 2], [1, 2]), ([2, 0], [0, 1, 2]), ([907, 41], [41, 907]), (["007", "x"], ["007", "x"])],
+    [([1, 2], [1, 2]), ([2, 0], [0, 1, 2]), ([907, 41], [907, 41]), (["007", "x"], ["007", "x"])],
 )
 def test_numbers_from_0_or_1_count_the_sentences_and_others_are_names(ids, expected):
     path = write("list.csv", ["id,text", *(f"{name},a" for name in ids)])
@@ -168,3 +168,36 @@ def test_a_large_file_keeps_dates_as_text_and_long_ids_whole(monkeypatch):
     for name, text in ((10**20 + 1, "a"), (7, "2020-01-02")):
         table = table_of([json.dumps({"id": name, "text": text, "score": 0})])
         assert contents(table) == ([name], [1], [text], [0])
+
+
+ROWS = [{"id": name, "text": text} for name, text in ("ax", "ay", "bz", "bw")]
+CHOICES = [
+    [{"message": {"content": text}, "logprobs": None} for text in pair] for pair in ("xy", "zw")
+]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,candidates,scores\na,"[""x"", ""y""]","[-1, -2]"\nb,"[\'z\', \'w\']","[-1, -2e0]"\n',
+        "source,text\nA,x\nB,z\nA,y\nB,w\n",
+        "id,hyp,hyp_2,score1,score2\na,x,y,2,1\nb,z,w,2,1\n",
+        json.dumps({"data": ROWS, "version": 2}),
+        json.dumps({"columns": ["id", "text"], "data": [[*row.values()] for row in ROWS]}),
+        json.dumps({key: dict(enumerate(row[key] for row in ROWS)) for key in ROWS[0]}),
+        json.dumps({"a": ["x", "y"], "b": ["z", "w"]}, indent=1),
+        [json.dumps({"choices": choices}) for choices in CHOICES],
+    ],
+)
+def test_other_programs_ways_of_saving_the_same(content):
+    table = table_of(content)
+    assert (table.tokens.lines(), table.offsets.tolist()) == (["x", "y", "z", "w"], [0, 2, 4])
+
+
+def test_rows_that_would_leave_nothing_to_choose(caplog):
+    with pytest.raises(InputError, match="--fields id=none"):
+        table_of("id,source,text\n1,A,x\n2,A,y\n")
+    with pytest.raises(InputError, match="list:2: the candidates is not a list"):
+        table_of("id,candidates\na,['x' 'y']\n")
+    rescore([["a"], ["b"]], by="consensus")
+    assert "nothing to choose" in caplog.text

@@ -8,7 +8,7 @@ import pytest
 
 from rescoring.formats.detection import detect_dialect
 from rescoring.formats.registry import DIALECTS, Dialect
-from tests.helpers import table_of, write
+from tests.helpers import features_of, table_of, write
 from wikirescore import InputError, Reading, Weights, read_nbest, rescore, write_nbest
 
 FAIRSEQ = [
@@ -92,12 +92,12 @@ def test_unknown_fields_are_written_back():
     )
     write_nbest(table, "again")
     again = read_nbest("again")
-    assert again.features.of_row(0) == {"Score": -1, "TM[0]": 1, "TM[1]": 2}
+    assert features_of(again, 0) == {"Score": -1, "TM[0]": 1, "TM[1]": 2}
     assert again.hypotheses.data.decode().endswith('{"note": "é \\u007c\\u007c\\u007c x"}\n')
 
 
 def test_ids_from_one_are_settled_by_the_source_or_a_flag(caplog):
-    lines = ["1 ||| a ||| F= 0", "2 ||| b ||| F= 0"]
+    lines = ["1 ||| a ||| F= 0", "2 ||| b ||| F= 0", "2 ||| c ||| F= -1"]
     weights = Weights({"F": 1})
 
     def output(**options):

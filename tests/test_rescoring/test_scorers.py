@@ -8,7 +8,7 @@ import pytest
 
 from rescoring.text.normalisation import TextHandling, detokenised
 from rescoring.text.tokens import Tokens
-from tests.helpers import table_of, table_of_texts, write
+from tests.helpers import features_of, table_of, table_of_texts, write
 from wikirescore import InputError, Scoring, score
 
 
@@ -45,7 +45,7 @@ def test_length_features():
 def test_a_score_file_follows_the_order_of_the_lists_file():
     lines = ["1 ||| b ||| F= 0", "0 ||| a ||| F= 0"]
     table = table_of(lines, columns=write("own", "\ufeffcomet_qe\tother\r\n1\t2\r\n3\t4\r\n\r\n"))
-    assert table.features.of_rows(np.arange(1))[0] == {
+    assert features_of(table, 0) == {
         "F": 0,
         "File0.comet-qe": 3,
         "File0.other": 4,
@@ -151,9 +151,7 @@ def test_a_slow_scorers_finished_shards_are_cached(monkeypatch):
 def test_surface_features_worked_by_hand():
     lists = [["„Anna“ has 12, has 7.", ""], ["it&apos;s"]]
     table = score(lists, "surface", source=["Anna 有12个, 8", "x"])
-    found = {
-        name.removeprefix("Surface0."): value for name, value in table.features.of_row(0).items()
-    }
+    found = {name.removeprefix("Surface0."): value for name, value in features_of(table, 0).items()}
     expected = {
         "commas": 1,
         "stops": 1,

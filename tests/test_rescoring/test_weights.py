@@ -41,7 +41,7 @@ def test_cdec_and_old_moses_weights():
         ("[feature]\n", "not a weights.json"),
         ('{"weights": {"LM0": 1,\n"LM0": 2}}', "LM0 is given 2 times"),
         ('{"weights":\n{"LM0": 1,}}', "w:2: not valid JSON"),
-        ('{"kind": "wikirescore weights file", "format": 2}', "format 2 is newer"),
+        ('{"kind": "wikirescore weights file", "format": 3}', "format 3 is newer"),
         ('{"kind": "wikirescore weights file", "format": 1}', "damaged"),
     ],
 )

@@ -120,7 +120,7 @@ def test_a_transcript_is_scored_without_the_articles_punctuation():
 
 def test_a_later_list_is_taken_to_be_punctuated_as_the_tuning_list_was():
     build_test_index(ARTICLES)
-    write("dev", ["0 ||| a ship has a bow . ||| F= 0", "0 ||| a ship has a rosin . ||| F= -1"])
+    write("dev", ["0 ||| a ship has a rosin . ||| F= 0", "0 ||| a ship has a bow . ||| F= 0"])
     weights = wr.tune("dev", write("ref", ["a ship has a bow ."]), "index").weights
     write("test", ["0 ||| a ship ||| F= 0"])
     written = columns(wr.read_nbest("test", reading=wr.Reading(punctuated=True)))["ngram"]

@@ -63,6 +63,11 @@ def test_a_list_that_is_cut_short_is_not_kept():
     assert not list(Path(SMALL.work).glob("*.gz"))
 
 
+def test_a_mistyped_placeholder_is_named():
+    with pytest.raises(InputError, match="has no {nbest}"):
+        loop("echo {config} {nbset}")
+
+
 def test_the_command(command):
     inputs = [
         "tune",

@@ -52,3 +52,10 @@ def test_a_backward_models_scores_stand_by_their_own_words(toy):
 def test_a_scorer_without_probabilities_is_refused():
     with pytest.raises(InputError, match="consensus: gives no probability"):
         perplexity(LINES, "consensus")
+
+
+def test_utterance_ids_are_no_words_and_a_list_is_no_text(toy):
+    keyed = [f"utt-{number} {line}" for number, line in enumerate(LINES)]
+    assert perplexity(keyed, toy / "lm") == perplexity(LINES, toy / "lm")
+    with pytest.raises(InputError, match="seems to be an n-best list"):
+        perplexity(toy / "dev.nbest", toy / "lm")

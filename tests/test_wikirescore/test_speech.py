@@ -90,3 +90,10 @@ def test_the_kinds_of_error_and_the_normalisation_are_jiwers():
         assert result.score == pytest.approx(100 * expected.wer)
         for kind in ("substitutions", "deletions", "insertions"):
             assert getattr(result.errors, kind) == getattr(expected, kind)
+
+
+def test_a_job_without_its_best_hypotheses_is_refused():
+    folder = shapes.espnet(LISTS * 2, SCORES * 2)
+    (folder / "output.10/1best_recog/text").unlink()
+    with pytest.raises(InputError, match="lacks the first hypothesis of utt-3a"):
+        read_nbest(folder)

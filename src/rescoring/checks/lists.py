@@ -29,6 +29,10 @@ def list_problems(table: Table, needs_order: bool) -> Iterator[Finding]:
         yield Finding(
             f"{table.path}: every hypothesis is empty; check the decoder's output", is_fatal=True
         )
+    if np.diff(table.offsets).max() == 1 and table.indices is None and table.ranks is None:
+        yield Finding(
+            f"{table.path}: no sentence has a second hypothesis, so there is nothing to choose"
+        )
     yield from _check_missing_sentences(table)
     if needs_order and table.totals is None and table.ranks is None:
         yield from _check_line_order(table)

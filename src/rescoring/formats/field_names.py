@@ -13,7 +13,7 @@ USUAL_NAMES = {
     "id": "id sentence_id sent_id segment_id seg_id utterance_id utt_id utt uttid uid key "
     "sample_id example_id query_id qid",
     "text": "text candidate hypothesis hypotheses hyp hypo translation mt output prediction "
-    "nbest n_best sample completion response generated_text",
+    "nbest n_best sample completion response generated_text choice",
     "score": "score total logprob log_prob log_probability avg_logprob sequences_score",
     "cost": "cost nll",
     "rank": "rank",
@@ -33,9 +33,15 @@ def _normalise(name: str) -> str:
 def role_of(name: str) -> str | None:
     """Return the role that a field with this name usually has, or None."""
     name = _normalise(name)
-    if re.fullmatch(r"ref(erence)?_?\d+", name):
-        return "reference"
+    numbered_role = ROLE_OF_NAME.get(stem_of(name))
+    if numbered_role in ("text", "score", "reference"):
+        return numbered_role
     return ROLE_OF_NAME.get(name) or ROLE_OF_NAME.get(name.removesuffix("s"))
+
+
+def stem_of(name: str) -> str:
+    """Return a name without its number, as columns that stand side by side have: hyp1, hyp_2."""
+    return _normalise(name).rstrip("0123456789").removesuffix("_")
 
 
 def parse_role(text: str) -> tuple[str, str]:

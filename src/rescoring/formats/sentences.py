@@ -18,6 +18,7 @@ from rescoring.text.tokens import Numbering
 
 WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})(\.0)?")
 MAX_IDS_PER_SENTENCE = 10  # numbers that lie further apart are names, as a database's are
+MIN_DISTINCT_SOURCES = 0.8  # for each run of rows with one source
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def group_rows(
     first_id: int | None,
     is_all_text: bool,
 ) -> Sentences | None:
-    """Group rows by their ids, or else by their number, or else by runs of one source.
+    """Group rows by their ids, or else by their number, or else by their source.
 
     Args:
         fields: The columns of each role.
@@ -54,6 +55,8 @@ def group_rows(
     if "id" in fields:
         of_rows, ids = _row_ids(fields["id"][0], is_all_text, is_row_per_sentence=per_sentence == 1)
         is_self_contained = "source" in fields or "reference" in fields
+        if per_sentence != 1 and len(ids) == row_count and _mostly_repeats(fields.get("source")):
+            raise RowError(0, "each row has its own id, but sources repeat; give --fields id=none")
         if all(isinstance(name, int) for name in ids):
             of_rows, ids = _order_numbers(of_rows, ids, first_id, is_self_contained)
     elif per_sentence:
@@ -64,6 +67,9 @@ def group_rows(
     elif "source" in fields:
         codes, _ = _row_ids(fields["source"][0], is_all_text, is_row_per_sentence=False)
         of_rows = np.append(0, np.cumsum(codes[1:] != codes[:-1]))
+        # A text may have a sentence twice. If many come back, the rows are not in sentence order.
+        if codes.max() + 1 < MIN_DISTINCT_SOURCES * (of_rows[-1] + 1):
+            of_rows = codes
     else:
         return None
 
@@ -80,6 +86,13 @@ def group_rows(
     return Sentences(of_rows, count, ids, sources, tuple(filter(any, references)))
 
 
+def _mostly_repeats(columns: Sequence[Cells] | None) -> bool:
+    if not columns:
+        return False
+    codes, values = distinct_values(columns[0], "source")
+    return 2 * len(values) <= len(codes)
+
+
 def _row_ids(column: Cells, is_all_text: bool, is_row_per_sentence: bool) -> tuple[Ints, list[Any]]:
     """Return each row's index among the distinct ids, and those in order of first use."""
     values: list[Any]
@@ -93,7 +106,8 @@ def _row_ids(column: Cells, is_all_text: bool, is_row_per_sentence: bool) -> tup
     codes = np.array(new_codes)[codes]
     is_blank = codes < 0
     if is_blank.any():
-        if is_blank[0] or is_row_per_sentence or not is_all_text:
+        is_from_objects = isinstance(column, list) and not is_all_text
+        if is_blank[0] or is_row_per_sentence or is_from_objects:
             raise RowError(int(is_blank.argmax()), "no id, though other rows have one")
         codes = codes[np.maximum.accumulate(np.where(is_blank, 0, np.arange(len(codes))))]
     return codes, list(numbering)
@@ -104,7 +118,9 @@ def _order_numbers(
 ) -> tuple[Ints, list[Any] | None]:
     """Numbers from 0 or 1 count the sentences, as Moses's do, so a gap is a missing sentence."""
     counts_sentences = 0 <= min(ids) <= 1 and max(ids) <= MAX_IDS_PER_SENTENCE * len(ids)
-    if is_self_contained or not (counts_sentences or first_id is not None):
+    if not counts_sentences and first_id is None:
+        return codes, ids
+    if is_self_contained:
         in_order = sorted(ids)
         places = {number: place for place, number in enumerate(in_order)}
         return np.array([places[number] for number in ids])[codes], in_order

@@ -21,6 +21,7 @@ from rescoring.formats.field_names import (
     check_given_fields,
     listed,
     role_of,
+    stem_of,
 )
 from rescoring.formats.rows import report_lines
 from rescoring.formats.sentences import Sentences, group_rows
@@ -85,6 +86,11 @@ class Sheet:
         roles = self._roles(given, fallback)
         texts = [self.columns[name] for name in roles["text"]]
         is_nested = len(texts) > 1 or cells.holds_lists(texts[0])
+        if not is_nested and len(roles.get("score", ())) > 1:
+            raise InputError(
+                f"{self.path}: any of {listed(roles['score'])} could be the score; choose with "
+                "--fields score=NAME, and name others with features=NAME,NAME"
+            )
         per_sentence = 1 if is_nested else given.per_sentence
         with report_lines(self.path, lambda row: self.line_numbers[row]):
             fields = {role: [self.columns[name] for name in names] for role, names in roles.items()}
@@ -112,7 +118,11 @@ class Sheet:
         roles = assign_roles(self.columns, given.fields, fallback.fields)
         named = {**fallback.fields, **given.fields}
         for role, names in roles.items():
-            if len(names) == 1 or role == "reference" or "," in named.get(role, ""):
+            if (
+                len(set(map(stem_of, names))) == 1
+                or role == "reference"
+                or "," in named.get(role, "")
+            ):
                 continue
             meant = [name for name in names if cells.holds_lists(self.columns[name])]
             if not meant and role != "text":  # "text" is as often the source
@@ -275,8 +285,18 @@ def _candidate_fields(entries: list[Any]) -> dict[str, Cells]:
     for entry in entries:
         if isinstance(entry, list | tuple) and len(entry) == 2:
             entry = {"text": entry[0], "score": entry[1]}
+        elif isinstance(entry, Mapping) and _is_api_choice(entry):
+            message = entry.get("message")
+            entry = message.get("content") if isinstance(message, Mapping) else entry.get("text")
         objects.append(entry if isinstance(entry, Mapping) else {"text": entry})
     return cells.columns_of(objects)
+
+
+def _is_api_choice(entry: Mapping[str, Any]) -> bool:
+    """Whether it is one of the choices in a response of OpenAI's API, which has no score."""
+    return (
+        isinstance(entry.get("message"), Mapping) or {"finish_reason", "logprobs"} <= entry.keys()
+    )
 
 
 def _spread(name: str, values: list[Any], sizes: list[int]) -> list[Any]:

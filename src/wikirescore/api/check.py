@@ -64,8 +64,6 @@ def check(
         _check_scorer(table, name, scorer, result)
     if constant := constant_features(table):
         result.facts.append(f"constant within every list, so not tuned: {', '.join(constant)}")
-    if np.diff(table.offsets).max() == 1:
-        result.problems.append("no sentence has a second hypothesis, so there is nothing to choose")
     if empty := int((table.tokens.lengths == 0).sum()):
         result.facts.append(f"{empty} hypotheses are empty")
     return result

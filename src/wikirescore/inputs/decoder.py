@@ -9,6 +9,7 @@ from pathlib import Path
 from rescoring.errors import InputError
 
 MOSES_ARGUMENTS = " -config {config} -n-best-list {nbest} {size} distinct"
+FIRST_BYTES = 1 << 16
 LOG_LINES_SHOWN = 3
 
 
@@ -44,6 +45,12 @@ def run_decoder(
             f"the decoder {what}, and {log_path} says: {said}; mend that and run this again, "
             "which keeps the earlier runs"
         )
+    with nbest.open("rb") as written:
+        if prints_list and b"|||" not in written.read(FIRST_BYTES):
+            raise InputError(
+                "the decoder's command has no {nbest}, and its output is no n-best list; say with "
+                "{nbest} where it writes one"
+            )
 
 
 def _fill_in(line: str, values: dict[str, object]) -> str:

@@ -12,7 +12,7 @@ from rescoring.formats.dialects import settle_reading
 from rescoring.formats.sheet import Sheet
 from rescoring.nbest.table import Table
 from rescoring.settings import Reading
-from wikirescore.inputs.texts import Lines, are_paths
+from wikirescore.inputs.texts import Lines, are_paths, joined_by_id, keyed_ids
 
 CANDIDATES = "the candidates"
 
@@ -49,7 +49,12 @@ def table_of_lines(text: Lines, given: Reading) -> Table:
     numbers = np.flatnonzero(list(map(bool, text.lines))) + 1
     if not len(numbers):
         raise InputError(f"{text.origin}: empty; give one sentence per line")
-    sheet = Sheet(str(text.origin), {"text": list(filter(None, text.lines))}, numbers)
+    lines = list(filter(None, text.lines))
+    if 2 * sum(line.startswith('{"') or " ||| " in line for line in lines) > len(lines):
+        raise InputError(f"{text.origin}: seems to be an n-best list; give one sentence per line")
+    if ids := keyed_ids(lines):
+        lines = joined_by_id(text, ids, text.origin).lines
+    sheet = Sheet(str(text.origin), {"text": lines}, numbers)
     return settle_reading(
         sheet.candidates(Reading(per_sentence=1), given).to_table(), given, Reading()
     )

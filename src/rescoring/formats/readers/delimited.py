@@ -1,7 +1,12 @@
 """Lists as CSV or TSV with a header line, as spreadsheets and scripts save them."""
 
+import ast
+import json
+import re
+from contextlib import suppress
 from functools import reduce
 from typing import Any, NamedTuple
+from warnings import catch_warnings
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +18,9 @@ from rescoring.errors import InputError
 from rescoring.formats.candidates import Candidates
 from rescoring.formats.cells import MAX_FIELDS
 from rescoring.formats.detection import Header, find_header
+from rescoring.formats.features import RowError
+from rescoring.formats.field_names import role_of
+from rescoring.formats.rows import report_lines
 from rescoring.formats.sheet import Sheet, check_distinct_names
 from rescoring.kernels.jit import kernel
 from rescoring.kernels.spans import CARRIAGE_RETURN, NEWLINE, SPACE, TAB, as_array
@@ -21,6 +29,8 @@ from rescoring.settings import Reading
 
 QUOTE = ord('"')
 COMMA = ord(",")
+LIST_CELL = re.compile(r"""\[\s*(["'].*["']|[-+.,\de\s]*)\s*\]""", re.DOTALL)
+SAMPLED_CELLS = 20
 BLOCK_BYTES = 1 << 22  # no row may be longer
 
 
@@ -57,8 +67,35 @@ def read_delimited(path: str, data: bytes, given: Reading, fallback: Reading) ->
         line_numbers = line_numbers[~is_blank.to_numpy()]
     # A column without a name numbers the rows, or is a spreadsheet's empty one.
     columns = {name: table[name] for name in header.names if name}
+    with report_lines(path, lambda row: line_numbers[row]):
+        columns = {name: _with_lists(name, column) for name, column in columns.items()}
     decimal_mark = "." if header.delimiter == "," else ","
     return Sheet(path, columns, line_numbers, decimal_mark).candidates(given, fallback)
+
+
+def _with_lists(name: str, column: Any) -> Any:
+    """A data frame writes a list into one cell, as Python prints it or as JSON."""
+    starts = [cell.strip() for cell in column[:SAMPLED_CELLS].to_pylist()]
+    if not (starts and all(LIST_CELL.fullmatch(cell) for cell in starts)):
+        return column
+    lists = [_parse_list(cell.strip()) for cell in column.to_pylist()]
+    if None in lists and role_of(name):
+        raise RowError(lists.index(None), f"the {name} is not a list like ['a', 'b']")
+    return column if None in lists else lists
+
+
+def _parse_list(text: str) -> list[Any] | None:
+    value = None
+    with suppress(ValueError, RecursionError):
+        value = json.loads(text)
+    with (
+        suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+        catch_warnings(action="ignore"),
+    ):
+        # An array prints no commas, and Python would read ['a' 'b'] as ['ab'].
+        if value is None and repr(literal := ast.literal_eval(text)) == text:
+            value = literal
+    return value if isinstance(value, list) else None
 
 
 def _is_blank(column: Any) -> Any:

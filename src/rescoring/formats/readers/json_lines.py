@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from itertools import chain
+from typing import Any, TypeGuard
 
 import msgspec
 import numpy as np
@@ -12,8 +13,8 @@ import numpy as np
 from rescoring.arrays import Ints
 from rescoring.errors import InputError
 from rescoring.formats.candidates import Candidates
-from rescoring.formats.cells import is_plain_arrow_list
-from rescoring.formats.field_names import role_of
+from rescoring.formats.cells import MAX_FIELDS, is_plain_arrow_list
+from rescoring.formats.field_names import assign_roles, role_of
 from rescoring.formats.sheet import Sheet
 from rescoring.kernels.spans import as_array, line_spans, stripped
 from rescoring.runtime.collector import without_collection
@@ -22,6 +23,7 @@ from rescoring.settings import Reading
 
 LARGE_BYTES = 1 << 23  # which repays importing Arrow
 BLOCK_BYTES = 1 << 22
+WRAPPERS = ("data", "rows", "records", "items", "results", "examples")
 PLAIN_TYPES = ("string", "int64", "double")
 
 
@@ -31,6 +33,8 @@ def read_json(path: str, data: bytes, given: Reading, fallback: Reading) -> Cand
         return sheet.candidates(given, fallback)
     with without_collection():
         values, line_numbers = _parse_values(path, data)
+        if len(values) == 1 and isinstance(values[0], dict):
+            values = [_unwrapped(values[0], given)]
         if len(values) == 1 and isinstance(values[0], list) and not _are_texts(values[0]):
             values = values[0]
             path = f"{path}, item"
@@ -81,6 +85,29 @@ def _line_numbers(data: bytes) -> Ints:
     array = as_array(data)
     starts, ends = stripped(array, *line_spans(array))
     return np.flatnonzero(ends > starts) + 1
+
+
+def _unwrapped(whole: dict[str, Any], given: Reading) -> Any:
+    """Return the rows of a file that is one object but not one sentence, and else that object."""
+    columns, data = whole.get("columns"), whole.get("data")
+    if isinstance(columns, list) and _all_are(list, data):  # pandas's orient="split"
+        return [dict(zip(map(str, columns), row, strict=False)) for row in data]
+    if _all_are(dict, list(whole.values())):  # pandas's default
+        labels = dict.fromkeys(chain.from_iterable(whole.values()))
+        if len(whole) <= MAX_FIELDS and "text" in assign_roles(whole, given.fields, {}):
+            return [{name: column.get(label) for name, column in whole.items()} for label in labels]
+    if assign_roles(whole, given.fields, {}):
+        return whole
+    for name in WRAPPERS:
+        if isinstance(whole.get(name), list):
+            return whole[name]
+    if len(whole) > 1 and _all_are(list, list(whole.values())):
+        return [{"id": name, "candidates": texts} for name, texts in whole.items()]
+    return whole
+
+
+def _all_are(kind: type, values: Any) -> TypeGuard[list[Any]]:
+    return isinstance(values, list) and bool(values) and all(isinstance(v, kind) for v in values)
 
 
 def _as_sentence(value: dict[str, Any]) -> dict[str, Any]:

@@ -136,6 +136,10 @@ def _candidates(path: str, texts: Sequence[KeyedLines], ranks: Ints) -> Candidat
         raise InputError(
             f"{path}: has hypothesis {rank} of {ids[sentence]} twice; give one decoding's output"
         )
+    first_ranks = places[np.searchsorted(places, np.arange(len(ids)) * MAX_RANK)] % MAX_RANK
+    if first_ranks.max() > max(1, first_ranks.min()):
+        name = ids[first_ranks.argmax()]
+        raise InputError(f"{path}: lacks the first hypothesis of {name}; decode that part again")
     line_numbers = np.concatenate([text.line_numbers for text in texts])
     return Candidates(
         path,
