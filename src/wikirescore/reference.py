@@ -88,7 +88,7 @@ def _command_section(name: str, command: type[Command]) -> Iterator[str]:
     links = []
     for group, declaration in _public_groups(command):
         link = f"[{group.__name__}](#{group.__name__.lower()})"
-        left_out = " and ".join(f"`--{flag}`" for flag in declaration.without)
+        left_out = ", ".join(f"`--{flag}`" for flag in declaration.without)
         links.append(f"{link} without {left_out}" if left_out else link)
     if links:
         yield f"\nIt also takes {', '.join(links)}."

@@ -283,3 +283,8 @@ def test_a_depth_is_kept_with_the_weights(command):
     command("tune", "list", "--ref", "ref", "--depth", "2", "--features", "F", "--fix", "F=1")
     assert command("rescore", "list")[1] == "a b c y\n" * 2
     assert command("rescore", "list", "--depth", 3)[1] == "a b c z\n" * 2
+
+
+def test_a_column_that_is_not_there_is_named():
+    with pytest.raises(InputError, match="list: has no feature LM1"):
+        table_of(["0 ||| a ||| LM0= -1"]).column("LM1")

@@ -158,7 +158,7 @@ def test_a_single_score_needs_no_weights(here, command):
 
 
 def test_ids_from_one_carry_over_from_tuning(command):
-    write("list", ["1 ||| a b c d ||| F= 0", "2 ||| e f g h ||| F= 0"])
+    write("list", ["1 ||| a b c d ||| F= 0", "2 ||| e f g h ||| F= 0", "2 ||| e ||| F= -1"])
     assert (
         json.loads(
             command("tune", "list", "--ref", write("ref", ["a b c d", "e f g h"]), "--json")[1]
@@ -288,7 +288,7 @@ def test_every_public_name_exists():
 
 
 def test_standard_input_any_locale_a_closed_pipe_and_a_full_disk():
-    data = "".join(f"{n} ||| é{'x' * 99} ||| F= 1\n" for n in range(5000)).encode()
+    data = "".join(f"{n // 2} ||| é{'x' * 99} ||| F= 1\n" for n in range(10000)).encode()
     words = [SCRIPTS / "rescore", "-", "--weights", write("w", "F 1")]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen(

@@ -287,6 +287,7 @@ def test_an_error_rate_has_one_sign_and_a_word(command, opened, metric):
     assert rows[1][:2] == ["1.67", "-13.33 (better)"]
     assert (rows[3][1], rows[3][-2]) == ("0.00 (equal)", "+13.33 (worse)")
     assert "Cross-validated scores are of the tuning list" in page.inner_text("#gains")
+    page.select_option("#system", "same")
     assert page.inner_text("#count").strip() == "No sentence changed."
     page.select_option("#system", LONG_NAME)
     page.select_option("#order", label="worst first")
@@ -394,19 +395,20 @@ def test_the_latex_compiles():
     subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], check=True, stdin=subprocess.DEVNULL)
 
 
-def test_a_card_says_why_and_search_takes_several_words(command, opened):
-    write_pairs([("anna rides the zebu", "one feeds and pets the dog"), ("a b", "a c")])
+def test_a_card_says_why_and_search_takes_several_words(command, opened, monkeypatch):
+    monkeypatch.setattr("wiki.ngrams.evidence.MIN_SHARED_WORDS", 1)  # a toy article has one noun
+    write_pairs([("anna rides the zebu", "one feeds and strokes the balox"), ("a b", "a c")])
     arguments = ["--model", "index", "--weight", "F=50", "G=2", "index=0.1", "--report", "r.html"]
-    command("rescore", "list", *arguments, "--ref", write("ref", ["one feeds the dog", "a b"]))
+    command("rescore", "list", *arguments, "--ref", write("ref", ["one feeds the balox", "a b"]))
     page = opened("r.html")
     better, worse = page.locator("#sentences dl").all_inner_texts()
-    for expected in ("F +50", "G -2", "BLEU +", "(better)", "never has “anna”", "Dog"):
+    for expected in ("F +50", "G -2", "BLEU +", "(better)", "never has “anna”", "Balox"):
         assert expected in better
     assert "(worse)" in worse
-    page.fill("#search", "DOG anna")
-    assert set(page.locator("mark").all_inner_texts()) == {"anna", "dog", "Dog"}
+    page.fill("#search", "BALOX anna")
+    assert set(page.locator("mark").all_inner_texts()) == {"anna", "balox", "Balox"}
     assert len(cards_of(page)) == 1
-    page.fill("#search", '"dog anna"')
+    page.fill("#search", '"balox anna"')
     assert not cards_of(page)
 
 

@@ -185,6 +185,9 @@ class Table:
         Returns:
             Its value in each row. A sparse feature is 0 where it is absent, and "decoder rank"
             is -log(1 + rank).
+
+        Raises:
+            InputError: If the table has no such feature.
         """
         if name == TOTAL and self.totals is not None:
             return self.totals
@@ -194,6 +197,8 @@ class Table:
             return self.tokens.lengths.astype(np.float64)
         if name in self.names:
             return self.features.matrix[:, self.names.index(name)]
+        if name not in self.features.sparse_names:
+            raise InputError(f"{self.path}: has no feature {name}")
         return self.features.sparse.column(self.features.sparse_names.index(name))
 
     def weighted_sums(self, weights: Mapping[str, float]) -> Floats:

@@ -14,7 +14,7 @@ from wikirescore.printing import print_result
 if TYPE_CHECKING:
     from wikirescore.api.perplexity import Perplexity
 
-LIST_FLAGS = tuple(flags_of(Reading).keys() - {"tokenised", "punctuated", "subwords"})
+LIST_FLAGS = tuple(sorted(flags_of(Reading).keys() - {"tokenised", "punctuated", "subwords"}))
 
 
 class PerplexityCommand(Command, frozen=True, kw_only=True):

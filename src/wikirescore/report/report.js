@@ -79,7 +79,7 @@ function drawCard(card) {
     !before && "its first choice is empty",
     !after && "the winner is empty",
   ];
-  const verdict = element("b", card.verdict);
+  const verdict = element("strong", card.verdict);
   verdict.className = ["worse", "equal", "better"][Math.sign(card.gain) + 1];
   return element(
     "dl",

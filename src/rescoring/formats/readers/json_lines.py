@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from typing import Any, TypeGuard
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -91,7 +91,7 @@ def _unwrapped(whole: dict[str, Any], given: Reading) -> Any:
     """Return the rows of a file that is one object but not one sentence, and else that object."""
     columns, data = whole.get("columns"), whole.get("data")
     if isinstance(columns, list) and _all_are(list, data):  # pandas's orient="split"
-        return [dict(zip(map(str, columns), row, strict=False)) for row in data]
+        return [dict(zip(map(str, columns), row, strict=False)) for row in whole["data"]]
     if _all_are(dict, list(whole.values())):  # pandas's default
         labels = dict.fromkeys(chain.from_iterable(whole.values()))
         if len(whole) <= MAX_FIELDS and "text" in assign_roles(whole, given.fields, {}):
@@ -106,7 +106,7 @@ def _unwrapped(whole: dict[str, Any], given: Reading) -> Any:
     return whole
 
 
-def _all_are(kind: type, values: Any) -> TypeGuard[list[Any]]:
+def _all_are(kind: type, values: Any) -> bool:
     return isinstance(values, list) and bool(values) and all(isinstance(v, kind) for v in values)
 
 
