@@ -4,7 +4,9 @@ The inputs are French, which no setting was tuned on. The lists and the encyclop
 from real sentences. The steps after `score` find its scores in the cache.
 """
 
+import csv
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -27,6 +29,7 @@ class Size(NamedTuple):
 
 
 SIZES = {"small": Size(100, 300, 20, 10, 100), "large": Size(150_000, 250_000, 5_000, 100, 29_000)}
+SYSTEMS = [f"system{n}" for n in range(5)]
 TINY = "nmt.PRESETS['tiny']"
 # In order: each makes what later ones need. The third value is removed before each run.
 STEPS = [
@@ -42,6 +45,14 @@ STEPS = [
     ("evaluate best --ref ref --nbest list", "wr.evaluate('best', 'ref', nbest='list')", ""),
     ("export list --weights decoder.json --to moses", "wr.export('list', 'decoder.json')", ""),
     ("run e.toml", "wr.run('e.toml')", "e-results"),
+    ("build-wikicat ngrams --dump wiki.jsonl --lang fr --topics none", "wr.build_index('ngrams', 'wiki.jsonl', language='fr', topics='none')", "ngrams"),
+    ("tune list --ref ref --model ngrams --out -", "wr.tune('list', 'ref', 'ngrams')", "cache"),
+    ("rescore list --by mbr:chrf", "wr.rescore('list', by='mbr:chrf').translations", "cache"),
+    ("rescore list.jsonl --by consensus", "wr.rescore('list.jsonl', by='consensus').translations", "cache"),
+    ("rescore list.csv --by consensus", "wr.rescore('list.csv', by='consensus').translations", "cache"),
+    ("rescore list.jsonl --by consensus --stream", "import json; r = wr.Reranker('consensus'); [r.rerank(json.loads(line)['candidates']) for line in open('list.jsonl')]", ""),
+    (f"tune --systems {' '.join(SYSTEMS)} --ref ref --model mbr:chrf --out -", f"wr.tune(systems={SYSTEMS}, refs='ref', models='mbr:chrf')", "cache"),
+    ("perplexity text --model arpa", "wr.perplexity('text', 'arpa')", ""),
     ("nmt train --source en --target fr --preset tiny --epochs 1 --out nmt", f"nmt.train(nmt.Data(source='en', target='fr'), 'nmt', recipe=replace({TINY}, training=replace({TINY}.training, epochs=1)))", "nmt"),
     ("nmt translate nmt input", "nmt.translate('nmt', 'input')", ""),
 ]  # fmt: skip
@@ -76,9 +87,16 @@ def write_inputs(data, folder, size):
     write("wiki.jsonl", map(entry, range(size.articles)))
     write("text", sentences(size.text_lines))
     references = sentences(size.sentences, [line for line in news if len(line.split()) > 11])
-    lists = (simulated_list(line.split(), stock, rng, size.depth) for line in references)
+    lists = [list(simulated_list(line.split(), stock, rng, size.depth)) for line in references]
     write("list", (f"{n} ||| {row}" for n, rows in enumerate(lists) for row in rows))
     write("ref", references)
+    candidates = [[row.split(" ||| ")[0] for row in rows] for rows in lists]
+    write("list.jsonl", (json.dumps({"candidates": texts}) for texts in candidates))
+    with (folder / "list.csv").open("w", newline="") as file:
+        rows = ((n, text) for n, texts in enumerate(candidates) for text in texts)
+        csv.writer(file).writerows([("id", "text"), *rows])
+    for name in SYSTEMS:
+        write(name, (texts[rng.integers(len(texts))] for texts in candidates))
     for language in ("en", "fr"):
         write(language, read_lines(data / f"parallel/multi30k.train.{language}.xz")[: size.pairs])
     write("input", read_lines(folder / "en")[: 2 * size.sentences])
@@ -109,6 +127,7 @@ def main():
         default=float("inf"),
         help="seconds; a slower command is not timed again through Python",
     )
+    arguments.add_argument("--only", default="", help="a pattern that the commands to time have")
     options = arguments.parse_args()
     show("--help", written(*measure(Path.cwd(), [SCRIPTS / "wikirescore", "--help"], "")))
     for name in options.sizes:
@@ -116,6 +135,8 @@ def main():
             write_inputs(options.data, Path(where), SIZES[name])
             show(name, SIZES[name], f"{len(read_lines(Path(where, 'list'))):,} hypotheses")
             for line, call, stale in STEPS:
+                if not re.search(options.only, line):
+                    continue
                 costs = [measure(Path(where), [SCRIPTS / "wikirescore", *line.split()], stale)]
                 if costs[0][0] <= options.once_above:
                     program = [sys.executable, "-c", f"{IMPORTS}; {call}"]

@@ -106,9 +106,8 @@ def against_mbrs(programs, lists, threads):
             timed(partial(run, *command)),
             timed(partial(run, *peer)),
         )
-        same = np.mean(
-            [a == b for a, b in zip(own_lines.split("\n"), lines.split("\n"), strict=True)]
-        )
+        lines = lines.split("\n")[: len(lists)]  # its timings follow
+        same = np.mean([a == b for a, b in zip(own_lines.split("\n"), lines, strict=False)])
         report("whole commands, chrf by_mbrs", lists, own, seconds, f"{same:.1%} the same")
 
 

@@ -1,6 +1,7 @@
 """One sentence of 16 candidates through a loaded `Reranker`."""
 
 import resource
+from pathlib import Path
 
 import numpy as np
 
@@ -42,13 +43,14 @@ def main():
         show(name, f"{alone:.2f} ms", f"{share:.2f} ms in a batch", f"{alone / share:.2f}x")
 
     reranker = Reranker(weights={"decoder total": 1, "consensus": 0.5})
-    peaks = []
+    sizes = []
     for tenth in range(10 if options.calls else 0):
         for call in range(options.calls // 10):
             number = call % len(lists)
             reranker.rerank([f"{text} {tenth}-{call}" for text in lists[number]], scores[number])
-        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
-    show(f"peak MB after each tenth of {options.calls:,} calls", *peaks)
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        sizes.append(pages * resource.getpagesize() >> 20)
+    show(f"resident MB after each tenth of {options.calls:,} calls", *sizes)
 
     lists, scores = lists[:20], scores[:20]
     reranker = Reranker(f"hf:{GPT}", scoring=CPU)

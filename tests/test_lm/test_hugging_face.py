@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from lm.hf import cache, walk
+from lm.hf.batch import padded_batches
 from lm.hf.languages import find_tag
 from lm.hf.scorer import HuggingFaceScorer
 from rescoring.runtime.devices import has_bfloat16, torch_device
@@ -404,3 +405,8 @@ def test_text_that_is_too_long_is_refused_before_any_shard(family, monkeypatch):
     if family == "BART":
         with pytest.raises(InputError, match="--source:2: longer than the 64 tokens"):
             scorer.expect(with_sources(["a", "a" * 63]))
+
+
+def test_one_long_text_does_not_pad_the_short_ones():
+    batches = padded_batches(np.array([3, 50, 4, 0, 5, 3]), 10)
+    assert [rows.tolist() for rows in batches] == [[1], [4, 2], [0, 5, 3]]

@@ -1,6 +1,6 @@
 """Hypotheses as a model's token ids, with the sources that they translate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,6 +68,20 @@ def tokens_from_ids(rows: list[list[int]]) -> Tokens:
     """Return rows of a model's token ids as `Tokens`, with no word list."""
     ids = np.fromiter((token for row in rows for token in row), np.int32)
     return Tokens([], ids, offsets_from_lengths([len(row) for row in rows]))
+
+
+def padded_batches(lengths: Ints, batch_tokens: int) -> Iterator[Ints]:
+    """Yield rows of like `lengths`, longest first, with at most `batch_tokens` after padding.
+
+    A row that is longer than that is a batch by itself.
+    """
+    order = np.argsort(-lengths, stable=True)
+    start = 0
+    while start < len(order):
+        longest = max(1, lengths[order[start]])
+        row_count = max(1, batch_tokens // longest)
+        yield order[start : start + row_count]
+        start += row_count
 
 
 def pad_tokens(

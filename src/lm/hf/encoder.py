@@ -1,26 +1,25 @@
 """Running a Hugging Face encoder over many texts, in batches of like length."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lm.hf.batch import pad_tokens, tokens_from_ids
+from lm.hf.batch import pad_tokens, padded_batches, tokens_from_ids
 from lm.hf.loading import Checkpoint
-from rescoring.arrays import Floats, Ints, offsets_from_lengths
+from rescoring.arrays import Floats, Ints
 from rescoring.errors import InputError
 from rescoring.nbest.table import Table
 from rescoring.neural.packed_linear import pack_products
 from rescoring.runtime.devices import check_device
 from rescoring.runtime.progress import progress
-from rescoring.scorers.prefix_tree import tree_batches
 from rescoring.storage.folders import digest
 from rescoring.text.tokens import Tokens
 
-BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
+BATCH_TOKENS = {"cpu": 384, "cuda": 32768}
 INPUT_NAMES = ("input_ids", "token_type_ids")
 
 # Each input of a model, by its name.
@@ -70,7 +69,9 @@ class EncoderScorer:
         """Return the model, loaded on a device that suits a job of at least this many tokens."""
         if self._model is None:
             model = self.checkpoint.load_model(self.device, max(tokens, self.expected_tokens))
-            pack_products(model, bfloat16=self.bfloat16)
+            # Without AVX-512, torch's own product is the faster on batches as large as these.
+            if self.bfloat16 or torch.backends.cpu.get_cpu_capability() == "AVX512":
+                pack_products(model, bfloat16=self.bfloat16)
             self._model = model
         return self._model
 
@@ -94,10 +95,11 @@ class EncoderScorer:
     ) -> Floats:
         """Return compute(model, padded inputs, rows) for all the rows, in their own order."""
         model = self.model(len(inputs["input_ids"].ids))
-        order = np.argsort(-inputs["input_ids"].lengths, stable=True)
+        lengths = inputs["input_ids"].lengths
+        batches = list(padded_batches(lengths, BATCH_TOKENS[model.device.type]))
         parts = []
-        with progress(self.title, len(order), " texts") as bar:
-            for rows in _batches(inputs["input_ids"], order, model.device.type):
+        with progress(self.title, len(lengths), " texts") as bar:
+            for rows in batches:
                 padded = {}
                 for name, tokens in inputs.items():
                     batch = tokens.take(rows)
@@ -107,9 +109,4 @@ class EncoderScorer:
                     )
                 parts.append(compute(model, padded, rows).float().cpu().numpy())
                 bar.update(len(rows))
-        return np.concatenate(parts)[np.argsort(order)]
-
-
-def _batches(tokens: Tokens, order: Ints, device_type: str) -> Iterator[Ints]:
-    offsets = offsets_from_lengths(tokens.lengths[order])
-    return (order[batch] for batch in tree_batches(offsets, BATCH_TOKENS[device_type]))
+        return np.concatenate(parts)[np.argsort(np.concatenate(batches))]

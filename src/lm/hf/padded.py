@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lm.hf.batch import Batch, ProgressCallback, pad_sources, pad_tokens
-from rescoring.arrays import Floats, concatenated_ranges, offsets_from_lengths
-from rescoring.scorers.prefix_tree import tree_batches
+from lm.hf.batch import Batch, ProgressCallback, pad_sources, pad_tokens, padded_batches
+from rescoring.arrays import Floats, concatenated_ranges
 
 BATCH_TOKENS = {"cpu": 256, "cuda": 2048}  # each has a logit for every token of the vocabulary
 
@@ -19,12 +18,12 @@ def score_padded(model: Any, batch: Batch, on_progress: ProgressCallback) -> Flo
     `on_progress` is called along the way with the number of newly finished hypotheses.
     """
     lengths = batch.hypotheses.lengths + 1
-    longest_first = np.argsort(-lengths, stable=True)  # so that there is little padding
-    offsets = offsets_from_lengths(lengths[longest_first])
+    widths = lengths
+    if batch.sources is not None:
+        widths = np.maximum(lengths, batch.sources.lengths[batch.source_rows])
     label_offsets = batch.label_offsets
     log_probs = np.empty(label_offsets[-1])
-    for minibatch in tree_batches(offsets, BATCH_TOKENS[model.device.type]):
-        rows = longest_first[minibatch]
+    for rows in padded_batches(widths, BATCH_TOKENS[model.device.type]):
         log_probs[concatenated_ranges(label_offsets[rows], lengths[rows])] = _score_minibatch(
             model, batch.take(rows)
         )
