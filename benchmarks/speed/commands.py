@@ -45,7 +45,7 @@ STEPS = [
     ("evaluate best --ref ref --nbest list", "wr.evaluate('best', 'ref', nbest='list')", ""),
     ("export list --weights decoder.json --to moses", "wr.export('list', 'decoder.json')", ""),
     ("run e.toml", "wr.run('e.toml')", "e-results"),
-    ("build-wikicat ngrams --dump wiki.jsonl --lang fr --topics none", "wr.build_index('ngrams', 'wiki.jsonl', language='fr', topics='none')", "ngrams"),
+    ("build-wikicat ngrams --dump wiki.jsonl --lang fr --topics none", "wr.build_index('ngrams', 'wiki.jsonl', language='fr', topics=())", "ngrams"),
     ("tune list --ref ref --model ngrams --out -", "wr.tune('list', 'ref', 'ngrams')", "cache"),
     ("rescore list --by mbr:chrf", "wr.rescore('list', by='mbr:chrf').translations", "cache"),
     ("rescore list.jsonl --by consensus", "wr.rescore('list.jsonl', by='consensus').translations", "cache"),

@@ -97,3 +97,11 @@ def test_a_job_without_its_best_hypotheses_is_refused():
     (folder / "output.10/1best_recog/text").unlink()
     with pytest.raises(InputError, match="lacks the first hypothesis of utt-3a"):
         read_nbest(folder)
+
+
+def test_a_decoding_that_wrote_nothing_is_refused():
+    Path("decode/1best_recog").mkdir(parents=True)
+    for name in ("text", "score"):
+        write(f"decode/1best_recog/{name}", "")
+    with pytest.raises(InputError, match="decode: has no hypotheses"):
+        read_nbest("decode")

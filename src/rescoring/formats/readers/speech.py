@@ -126,6 +126,8 @@ def _natural_order(paths: Iterable[Path]) -> list[Path]:
 
 def _candidates(path: str, texts: Sequence[KeyedLines], ranks: Ints) -> Candidates:
     """Utterances are in the order in which they first come."""
+    if not len(ranks):
+        raise InputError(f"{path}: has no hypotheses; check the decoder's output")
     data, keys, spans = join_files(texts)
     sentences, first_rows = intern(as_array(data), *keys)
     ids: list[SentenceId] = list(decoded(data, *keys[:, first_rows]))
