@@ -101,7 +101,7 @@ def write_inputs(data, folder, size):
         write(language, read_lines(data / f"parallel/multi30k.train.{language}.xz")[: size.pairs])
     write("input", read_lines(folder / "en")[: 2 * size.sentences])
     write("e.toml", [EXPERIMENT])
-    weights = {"kind": "wikirescore weights file", "format": 1, "weights": {"Simulated0": 1}}
+    weights = {"kind": "wikirescore weights file", "format": 1, "weights": {"Score": 1}}
     write("decoder.json", [json.dumps(weights)])
 
 
