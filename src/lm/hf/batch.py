@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,14 +42,16 @@ class Batch:
         """The offsets of each hypothesis's labels: its tokens, and then its end."""
         return self.hypotheses.offsets + np.arange(len(self) + 1)
 
+    @cached_property
     def prefix_tree(self) -> PrefixTree:
-        """Return the tree of the hypotheses, with a root for each source."""
+        """The tree of the hypotheses, with a root for each source."""
         # The tree keeps the symbol 0 for the end of a sentence.
         return PrefixTree.build(self.hypotheses.ids + 1, self.hypotheses.offsets, self.source_rows)
 
-    def edge_labels(self, tree: PrefixTree) -> Ints:
+    def edge_labels(self) -> Ints:
         """Return the token id on each edge of `prefix_tree`."""
-        return np.where(tree.symbols, tree.symbols - 1, self.eos_id)
+        symbols = self.prefix_tree.symbols
+        return np.where(symbols, symbols - 1, self.eos_id)
 
     def take(self, rows: Ints | slice) -> "Batch":
         """Return a batch of the hypotheses in `rows`, with only their sources."""

@@ -70,7 +70,7 @@ class ScoringModel:
         return np.concatenate(parts, dtype=np.float64)
 
     def _pass_for(self, batch: Batch) -> ScoringPass:
-        edge_count = len(batch.prefix_tree().parents)
+        edge_count = len(batch.prefix_tree.parents)
         if edge_count <= self._max_masked_nodes:
             return score_masked_tree
         # With little to share, whole sentences make larger products than one depth does.

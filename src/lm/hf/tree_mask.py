@@ -27,8 +27,8 @@ def max_nodes(config: Any) -> int:
 
 def score_masked_tree(model: Any, batch: Batch, on_progress: ProgressCallback) -> Floats:
     """A `ScoringPass` for a causal model."""
-    tree = batch.prefix_tree()
-    labels = batch.edge_labels(tree)
+    tree = batch.prefix_tree
+    labels = batch.edge_labels()
     edge_nodes, node_edges, depths = _number_nodes(tree)
     is_ancestor = np.eye(len(depths), dtype=bool)
     for node, parent in enumerate(edge_nodes[node_edges].tolist(), 1):

@@ -29,8 +29,8 @@ def score_tree(model: Any, batch: Batch, on_progress: ProgressCallback) -> Float
     parameters = inspect.signature(model.forward).parameters
     cache_argument = next(name for name in CACHE_ARGUMENTS if name in parameters)
     hypotheses = batch.hypotheses
-    tree = batch.prefix_tree()
-    labels = batch.edge_labels(tree)
+    tree = batch.prefix_tree
+    labels = batch.edge_labels()
     ending_counts = np.bincount(hypotheses.lengths).tolist()
 
     reorderer = CacheReorderer(model, _run_encoder(model, batch))
