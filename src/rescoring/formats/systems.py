@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -23,6 +24,8 @@ from rescoring.storage.files import AnyPath
 SYSTEM = "system"
 MAX_SYSTEMS = 200
 
+Text = TypeVar("Text", str, list[str])  # whole, or in pieces
+
 
 def system_column(name: str) -> str:
     """Return the feature that is 1 for every hypothesis that equals this system's."""
@@ -32,10 +35,7 @@ def system_column(name: str) -> str:
 def system_names(paths: Sequence[AnyPath]) -> list[str]:
     """Name each system by what tells its path from the others: dev/big.en and dev/small.en."""
     pieces = [re.split(r"([/\\._])", str(path)) for path in paths]
-    start = len(os.path.commonprefix(pieces))
-    tails = [path[start:] for path in pieces]
-    end = len(os.path.commonprefix([tail[::-1] for tail in tails]))
-    names = [feature_label("".join(tail[: len(tail) - end]).strip("/\\._")) for tail in tails]
+    names = [feature_label("".join(part).strip("/\\._")) for part in distinctive_parts(pieces)]
     if "-" in names or len(set(names)) < len(names):
         return [feature_label(Path(path).name) for path in paths]
     return names
@@ -122,7 +122,7 @@ def _match_names(names: Sequence[str], tuned: Sequence[str]) -> dict[str, str]:
     return {name: renamed.get(name, name) for name in names}
 
 
-def distinctive_parts(texts: Sequence[str]) -> list[str]:
+def distinctive_parts(texts: Sequence[Text]) -> list[Text]:
     """Return the texts without the prefix and the suffix that they all have in common."""
     prefix_length = len(os.path.commonprefix(texts))
     tails = [text[prefix_length:] for text in texts]

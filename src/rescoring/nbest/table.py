@@ -337,6 +337,15 @@ class Table:
         )
 
 
+def top_rows(scores: Floats, offsets: Ints, count: int | None = None) -> Ints:
+    """Return each sentence's rows, or its best `count`, from the best down."""
+    sentences = group_ids(offsets)
+    order = np.lexsort((-scores, sentences))
+    if count is None:
+        return order
+    return order[np.arange(len(order)) - offsets[sentences] < count]
+
+
 @kernel
 def best_rows(scores: Floats, offsets: Ints) -> Ints:
     """Return each sentence's row with the highest of `scores`, or -1 if it has no rows.

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 import numpy as np
 
-from rescoring.arrays import Floats, Ints, group_ids
+from rescoring.arrays import Floats, Ints
 from rescoring.errors import InputError
 from rescoring.formats.writing import list_lines
 from rescoring.metrics.references import References
-from rescoring.nbest.table import SentenceId, Table, best_rows
+from rescoring.nbest.table import SentenceId, Table, best_rows, top_rows
 from rescoring.text.normalisation import one_line
 from rescoring.weights.contributions import contributions
 from rescoring.weights.weights import Weights
@@ -150,11 +150,7 @@ class Rescored:
     def _best_rows(self, count: int | None) -> Ints:
         if count is not None and count < 1:
             raise InputError(f"cannot keep the top {count}; give 1 or more")
-        sentences = group_ids(self.table.offsets)
-        order = np.lexsort((-self.scores, sentences))
-        if count is None:
-            return order
-        return order[np.arange(len(order)) - self.table.offsets[sentences] < count]
+        return top_rows(self.scores, self.table.offsets, count)
 
     def changes(self) -> list[Change]:
         """The sentences whose translation is no longer the decoder's first choice."""

@@ -43,9 +43,10 @@ def compare_inputs(
     if not first_lines:
         raise InputError(f"{origin}: empty; give one translation per line")
     table = None if nbest is None else read_nbest(nbest)
-    reference_texts = own_references(table) if table and not is_given(refs) else []
     if is_given(refs):
         reference_texts = load_texts(refs, "the references", len(first_lines))
+    else:
+        reference_texts = own_references(table) if table else []
     if not reference_texts:
         raise InputError("no references; name at least one file with --ref")
     given = [*outputs] if baseline is None else [*outputs, load_text(baseline, "the baseline")]

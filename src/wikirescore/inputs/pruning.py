@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from rescoring.arrays import group_ids
-from rescoring.nbest.table import Table
+from rescoring.nbest.table import Table, top_rows
 from rescoring.scorers.protocol import is_slow
 from rescoring.weights.weights import Pruning
 from wikirescore.inputs.scorers import LoadedScorer
@@ -25,10 +24,8 @@ def split_by_cost(loaded: Scorers) -> tuple[Scorers, Scorers]:
 
 def pruned(table: Table, pruning: Pruning) -> Table:
     """Each sentence's best rows under the cheap weights, and the decoder's own choice."""
-    sentences = group_ids(table.offsets)
-    order = np.lexsort((-table.weighted_sums(pruning.weights), sentences))
     is_kept = np.zeros(len(table), bool)
-    is_kept[order] = np.arange(len(table)) - table.offsets[sentences] < pruning.keep
+    is_kept[top_rows(table.weighted_sums(pruning.weights), table.offsets, pruning.keep)] = True
     firsts = table.first_choices()
     is_kept[firsts[firsts >= 0]] = True
     return table.filtered(is_kept)
